@@ -1,0 +1,1 @@
+//! The node agent: sources, probes, spool and shipping.

@@ -1,0 +1,1 @@
+//! Causes as data, and the recogniser that turns records into events.

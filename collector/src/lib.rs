@@ -1,0 +1,1 @@
+//! The collector: ingest, store, correlation, queries and the outbox.

@@ -1,0 +1,1 @@
+//! Traces the outcome of TCP connects in the kernel.

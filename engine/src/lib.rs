@@ -1,0 +1,1 @@
+//! Turns events into one incident per root cause.

@@ -1,0 +1,1 @@
+//! Turns logs, in any form that people have them, into records.

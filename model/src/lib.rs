@@ -1,0 +1,17 @@
+//! The plain data that flows through firstfault, in the order of the flow:
+//! a [`Record`] or a [`Dial`] is recognised as an [`Event`], and events become an [`Incident`].
+
+mod dial;
+mod event;
+mod incident;
+mod record;
+mod text;
+
+pub use dial::{Dial, Role, Terminal};
+pub use event::{Event, Facts, Kind, Monotonic, Signal, Source};
+pub use incident::{
+    Acknowledgement, Change, Confidence, Evidence, Incident, Reach, Resolution, ResolutionReason,
+    Severity, Span, State, Symptom,
+};
+pub use record::{Level, Record};
+pub use text::{printable, shell_word, shorten};

@@ -1,0 +1,1 @@
+//! Tells people about incidents, in the tools that they use.

@@ -1,0 +1,3 @@
+//! The `firstfault` binary: arguments, wiring and terminal output. The crates do the work.
+
+fn main() {}
