@@ -1,0 +1,44 @@
+//! Silences: a person's word that some incidents should notify no one for a while.
+
+use firstfault_model::Incident;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::route::matches;
+
+/// Holds back notifications until it ends. In its patterns, `*` stands for any text.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Silence {
+    /// Names it, so that it can be ended early.
+    pub id: String,
+    /// The clusters that it covers; `None` for all.
+    pub cluster: Option<String>,
+    /// The causes that it covers; `None` for all.
+    pub cause: Option<String>,
+    /// The nodes that it covers; `None` for all.
+    pub node: Option<String>,
+    /// When it ends.
+    pub until: Timestamp,
+    /// Why it was set.
+    pub reason: String,
+    /// Who set it.
+    pub by: String,
+}
+
+/// Whether `silences` cover `incident` at `now`.
+///
+/// Every one of its nodes must be covered: work on one node must not hide a fault on fifty.
+pub fn is_silenced(incident: &Incident, silences: &[Silence], now: Timestamp) -> bool {
+    let covers = |pattern: &Option<String>, text: &str| {
+        pattern.as_ref().is_none_or(|pattern| matches(pattern, text))
+    };
+    let mut active = silences.iter().filter(|silence| {
+        now < silence.until
+            && covers(&silence.cluster, &incident.cluster)
+            && covers(&silence.cause, &incident.cause)
+    });
+    if incident.nodes.is_empty() {
+        return active.any(|silence| silence.node.is_none());
+    }
+    incident.nodes.iter().all(|node| active.clone().any(|silence| covers(&silence.node, node)))
+}
