@@ -1,1 +1,22 @@
-//! The wire contract between agents, collectors and clients.
+//! The wire contract between agents, collectors and clients: the messages of `firstfault.v1`,
+//! their conversions to and from the model, and the one way to dial a collector.
+
+pub mod client;
+mod convert;
+
+pub use convert::{from_wire_time, to_wire_time};
+
+/// The messages and services generated from `firstfault/v1/*.proto`.
+#[allow(missing_docs, clippy::all)]
+pub mod v1 {
+    include!("generated/firstfault.v1.rs");
+}
+
+/// The encoded descriptors of [`v1`], for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!("generated/descriptors.bin");
+
+/// The most that an encoded [`v1::Batch`] may hold. A collector refuses a larger one.
+pub const MAX_BATCH_BYTES: usize = 1 << 20;
+
+/// The longest that an agent may go without sending a report.
+pub const HEARTBEAT_INTERVAL: std::time::Duration = std::time::Duration::from_secs(10);

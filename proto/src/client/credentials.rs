@@ -1,0 +1,98 @@
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::transport::Identity;
+
+use super::Error;
+use super::verifier::Trust;
+
+/// How a client proves who it is, and knows its collector. Loopback needs none of it.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Credentials {
+    /// A bearer token.
+    pub token: Option<String>,
+    /// A file that holds one, used if `token` is not set.
+    pub token_file: Option<PathBuf>,
+    /// The collector's CA, in PEM. With neither this nor a fingerprint, the system's CAs are used.
+    pub ca_file: Option<PathBuf>,
+    /// The [`fingerprint`](super::fingerprint) of the collector's CA, used in place of `ca_file`.
+    pub ca_fingerprint: Option<String>,
+    /// A client certificate, in PEM.
+    pub cert_file: Option<PathBuf>,
+    /// Its key, if that is not in `cert_file` too.
+    pub key_file: Option<PathBuf>,
+}
+
+impl Credentials {
+    pub(super) fn bearer(&self) -> Result<Option<AsciiMetadataValue>, Error> {
+        let token = match (&self.token, &self.token_file) {
+            (Some(token), _) => token.clone().into_bytes(),
+            (None, Some(path)) => read("token", path)?,
+            (None, None) => return Ok(None),
+        };
+        let token = token.trim_ascii();
+        if token.is_empty() || !token.iter().all(u8::is_ascii_graphic) {
+            return Err(Error::Token);
+        }
+        let header = [b"Bearer ", token].concat();
+        let mut value = AsciiMetadataValue::try_from(header).map_err(|_| Error::Token)?;
+        value.set_sensitive(true);
+        Ok(Some(value))
+    }
+
+    pub(super) fn identity(&self) -> Result<Option<Identity>, Error> {
+        let Some(cert_file) = &self.cert_file else {
+            return match self.key_file {
+                Some(_) => Err(Error::Identity("there is a key but no certificate".into())),
+                None => Ok(None),
+            };
+        };
+        let certificate = read("client certificate", cert_file)?;
+        let key = read("client key", self.key_file.as_ref().unwrap_or(cert_file))?;
+        Ok(Some(Identity::from_pem(certificate, key)))
+    }
+
+    pub(super) fn trust(&self) -> Result<Trust, Error> {
+        if let Some(text) = &self.ca_fingerprint {
+            let text = text.trim().to_ascii_lowercase();
+            let digits = text.strip_prefix("sha256:").unwrap_or(&text).replace(':', "");
+            if digits.len() != 64 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+                return Err(Error::Fingerprint);
+            }
+            return Ok(Trust::Pinned(format!("sha256:{digits}")));
+        }
+        let mut roots = RootCertStore::empty();
+        let Some(path) = &self.ca_file else {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            return Ok(Trust::System(roots));
+        };
+        let pem = read("CA", path)?;
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
+        if roots.is_empty() {
+            return Err(Error::NoCertificate { path: path.clone() });
+        }
+        Ok(Trust::Named(roots))
+    }
+}
+
+fn read(what: &'static str, path: &Path) -> Result<Vec<u8>, Error> {
+    fs::read(path).map_err(|reason| Error::File { what, path: path.to_owned(), reason })
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Credentials")
+            .field("token", &self.token.as_ref().map(|_| "(hidden)"))
+            .field("token_file", &self.token_file)
+            .field("ca_file", &self.ca_file)
+            .field("ca_fingerprint", &self.ca_fingerprint)
+            .field("cert_file", &self.cert_file)
+            .field("key_file", &self.key_file)
+            .finish()
+    }
+}

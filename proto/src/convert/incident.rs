@@ -1,0 +1,119 @@
+use firstfault_model::{
+    Acknowledgement, Change, Evidence, Incident, Reach, Resolution, Span, Symptom,
+};
+
+use super::{from_wire_time, to_wire_time};
+use crate::v1;
+
+fn each<A, B>(items: Vec<A>, convert: impl Fn(A) -> B) -> Vec<B> {
+    items.into_iter().map(convert).collect()
+}
+
+impl From<Incident> for v1::Incident {
+    fn from(incident: Incident) -> Self {
+        Self {
+            id: incident.id,
+            revision: incident.revision,
+            cluster: incident.cluster,
+            cause: incident.cause,
+            state: v1::State::from(incident.state).into(),
+            severity: v1::Severity::from(incident.severity).into(),
+            title: incident.title,
+            subject: incident.subject,
+            nodes: incident.nodes,
+            confidence: v1::Confidence::from(incident.confidence).into(),
+            first_seen: incident.first_seen.map(to_wire_time),
+            last_seen: incident.last_seen.map(to_wire_time),
+            resolution: incident.resolution.map(|resolution| v1::Resolution {
+                time: resolution.time.map(to_wire_time),
+                reason: v1::ResolutionReason::from(resolution.reason).into(),
+                merged_into: resolution.merged_into,
+            }),
+            url: incident.url,
+            count: incident.count,
+            explanation: incident.explanation,
+            findings: incident.findings,
+            evidence: each(incident.evidence, |Evidence { time, node, source, text }| {
+                let source = v1::Source::from(source).into();
+                v1::Evidence { time: time.map(to_wire_time), node, source, text }
+            }),
+            symptoms: each(incident.symptoms, |symptom| {
+                let Symptom { cause, title, nodes, count, explained_by } = symptom;
+                v1::Symptom { cause, title, nodes, count, explained_by }
+            }),
+            fix: incident.fix,
+            changes: each(incident.changes, |Change { time, node, text }| v1::Change {
+                time: time.map(to_wire_time),
+                node,
+                text,
+            }),
+            timeline: each(incident.timeline, |Span { node, cause, first, last }| {
+                let (first, last) = (Some(to_wire_time(first)), Some(to_wire_time(last)));
+                v1::Span { node, cause, first, last }
+            }),
+            reachability: each(incident.reachability, |Reach { endpoint, node, reachable }| {
+                v1::Reach { endpoint, node, reachable }
+            }),
+            dropped: incident.dropped,
+            acknowledged: incident.acknowledged.map(|Acknowledgement { time, by, note }| {
+                v1::Acknowledgement { time: Some(to_wire_time(time)), by, note }
+            }),
+        }
+    }
+}
+
+impl From<v1::Incident> for Incident {
+    fn from(wire: v1::Incident) -> Self {
+        Self {
+            state: wire.state().into(),
+            severity: wire.severity().into(),
+            confidence: wire.confidence().into(),
+            id: wire.id,
+            revision: wire.revision,
+            cluster: wire.cluster,
+            cause: wire.cause,
+            title: wire.title,
+            subject: wire.subject,
+            nodes: wire.nodes,
+            first_seen: from_wire_time(wire.first_seen),
+            last_seen: from_wire_time(wire.last_seen),
+            resolution: wire.resolution.map(|resolution| Resolution {
+                time: from_wire_time(resolution.time),
+                reason: resolution.reason().into(),
+                merged_into: resolution.merged_into,
+            }),
+            url: wire.url,
+            count: wire.count,
+            explanation: wire.explanation,
+            findings: wire.findings,
+            evidence: each(wire.evidence, |evidence| Evidence {
+                time: from_wire_time(evidence.time),
+                source: evidence.source().into(),
+                node: evidence.node,
+                text: evidence.text,
+            }),
+            symptoms: each(wire.symptoms, |symptom| {
+                let v1::Symptom { cause, title, nodes, count, explained_by } = symptom;
+                Symptom { cause, title, nodes, count, explained_by }
+            }),
+            fix: wire.fix,
+            changes: each(wire.changes, |v1::Change { time, node, text }| Change {
+                time: from_wire_time(time),
+                node,
+                text,
+            }),
+            timeline: wire.timeline.into_iter().filter_map(span).collect(),
+            reachability: each(wire.reachability, |v1::Reach { endpoint, node, reachable }| {
+                Reach { endpoint, node, reachable }
+            }),
+            dropped: wire.dropped,
+            acknowledged: wire.acknowledged.map(|v1::Acknowledgement { time, by, note }| {
+                Acknowledgement { time: from_wire_time(time).unwrap_or_default(), by, note }
+            }),
+        }
+    }
+}
+
+fn span(v1::Span { node, cause, first, last }: v1::Span) -> Option<Span> {
+    Some(Span { node, cause, first: from_wire_time(first)?, last: from_wire_time(last)? })
+}

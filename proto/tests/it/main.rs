@@ -1,0 +1,5 @@
+//! The wire contract and the client.
+
+mod client;
+mod convert;
+mod generated;
