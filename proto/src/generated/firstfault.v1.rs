@@ -447,13 +447,15 @@ pub struct IngestRequest {
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct IngestResponse {
-    /// Every batch of this epoch up to this number is committed. If that is past the last batch that
-    /// the agent ever made, its disk was rolled back or cloned, and it must begin a new epoch.
+    /// Every batch of this epoch up to this number is committed.
     #[prost(uint64, tag = "1")]
     pub acknowledged: u64,
     /// Sent to an agent that accepts rules, at first and whenever they change.
     #[prost(message, optional, tag = "2")]
     pub rules: ::core::option::Option<RuleSet>,
+    /// In the first response: the checkpoint of the latest batch committed for this node.
+    #[prost(bytes = "vec", tag = "3")]
+    pub checkpoint: ::prost::alloc::vec::Vec<u8>,
 }
 /// Who is speaking. Batches are numbered per cluster, node, agent id and epoch.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
@@ -465,7 +467,8 @@ pub struct Hello {
     /// Names this installation of the agent.
     #[prost(string, tag = "3")]
     pub agent_id: ::prost::alloc::string::String,
-    /// A random number, chosen anew whenever sequence numbers start again.
+    /// A random number, chosen at each start of the agent, so that no batch's number is used twice
+    /// even on a cloned disk. A batch left from an earlier start is sent in a stream of that epoch.
     #[prost(uint64, tag = "4")]
     pub epoch: u64,
     /// The agent's release.
@@ -489,6 +492,10 @@ pub struct Batch {
     pub sequence: u64,
     #[prost(message, repeated, tag = "2")]
     pub events: ::prost::alloc::vec::Vec<Event>,
+    /// At most 64 KiB that the collector keeps for the node and does not read. An agent that cannot
+    /// write to its disk puts its cursors here, so that it counts nothing twice after a restart.
+    #[prost(bytes = "vec", tag = "3")]
+    pub checkpoint: ::prost::alloc::vec::Vec<u8>,
 }
 /// The agent's state at the moment of sending.
 #[derive(Clone, PartialEq, ::prost::Message)]
