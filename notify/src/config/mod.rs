@@ -1,21 +1,83 @@
 //! Receivers and routes, as the configuration file and `--webhook` give them.
 
+mod entry;
+mod file;
+mod keys;
+mod receiver;
+
+use firstfault_model::Severity;
+use toml::de::DeValue;
+
+use self::entry::Entry;
+pub use self::file::{ConfigError, ConfigFile, unknown_name};
+pub use self::keys::reference;
+use crate::endpoint::{Endpoint, Transport, parse_url};
+use crate::notification::digest;
+use crate::receiver::Protocol;
 use crate::route::{self, Route};
-use crate::{Due, Situation};
+use crate::{Due, EndpointError, Heartbeat, Receiver, Situation};
 
 /// Receivers, routes and the heartbeat. The default has none.
 #[derive(Debug, Clone, Default)]
 pub struct Config {
+    receivers: Vec<Receiver>,
     routes: Vec<Route>,
+    heartbeat: Option<Heartbeat>,
 }
 
 impl Config {
+    /// The file's top-level tables that [`Config::load`] reads. It ignores the others.
+    pub const TABLES: [&str; 3] = ["receivers", "routes", "heartbeat"];
+
+    /// Reads `file`, and the files and variables that it takes secrets from.
+    pub fn load(file: &ConfigFile) -> Result<Self, ConfigError> {
+        let document = DeValue::Table(file.parse()?);
+        let root = Entry::root(file, &document);
+        let mut config = Self::default();
+        for (name, table) in root.optional("receivers", Entry::fields)?.unwrap_or_default() {
+            config.receivers.push(receiver::receiver(name, &table)?);
+        }
+        let names: Vec<_> = config.receivers.iter().map(Receiver::name).collect();
+        for table in root.optional("routes", Entry::items)?.unwrap_or_default() {
+            config.routes.push(read_route(&table, &names)?);
+        }
+        for name in names {
+            if !config.routes.iter().flat_map(|route| &route.receivers).any(|named| named == name) {
+                config.routes.push(Route::critical_to(name));
+            }
+        }
+        config.heartbeat = root.optional("heartbeat", receiver::heartbeat)?;
+        Ok(config)
+    }
+
     /// Adds a generic webhook that hears of critical incidents.
-    pub fn add_webhook(&mut self, url: &str) -> Result<(), url::ParseError> {
-        let url = url::Url::parse(url)?;
-        let name = format!("webhook-{}", crate::notification::digest(url.as_str(), 4));
-        self.routes.push(Route::critical_to(&name));
+    ///
+    /// It is named after a digest of the URL, which is stable and gives nothing away.
+    pub fn add_webhook(&mut self, url: &str) -> Result<(), EndpointError> {
+        let url = parse_url(url)?;
+        let name = format!("webhook-{}", digest(url.as_str(), 4));
+        if self.receiver(&name).is_none() {
+            let endpoint = Endpoint::new(url, Transport::default())?;
+            self.routes.push(Route::critical_to(&name));
+            let protocol = Protocol::Webhook { keys: Vec::new() };
+            self.receivers.push(Receiver { name, endpoint, protocol });
+        }
         Ok(())
+    }
+
+    /// Every receiver.
+    pub fn receivers(&self) -> &[Receiver] {
+        &self.receivers
+    }
+
+    /// The receiver of this name.
+    pub fn receiver(&self, name: &str) -> Option<&Receiver> {
+        self.receivers.iter().find(|receiver| receiver.name == name)
+    }
+
+    /// The heartbeat, if there is one.
+    pub fn heartbeat(&self) -> Option<&Heartbeat> {
+        self.heartbeat.as_ref()
     }
 
     /// The notifications that an incident is due.
@@ -25,4 +87,26 @@ impl Config {
     pub fn due(&self, situation: Situation<'_>) -> Vec<Due> {
         route::due(&self.routes, situation)
     }
+}
+
+fn read_route(table: &Entry, receivers: &[&str]) -> Result<Route, ConfigError> {
+    table.allow_only(&keys::names(&[keys::ROUTE]))?;
+    let receiver = |item: &Entry| match item.string()? {
+        name if receivers.contains(&name.as_str()) => Ok(name),
+        name => Err(item.error(unknown_name("receiver", &name, receivers))),
+    };
+    let severity = |entry: &Entry| {
+        let all = [Severity::Info, Severity::Warning, Severity::Critical];
+        let name = entry.string()?;
+        all.into_iter()
+            .find(|severity| severity.as_str() == name)
+            .ok_or_else(|| entry.error(unknown_name("severity", &name, &all.map(Severity::as_str))))
+    };
+    let receivers = table.require("receivers")?.items()?;
+    Ok(Route {
+        receivers: receivers.iter().map(receiver).collect::<Result<_, _>>()?,
+        clusters: table.optional("clusters", Entry::strings)?.unwrap_or_default(),
+        causes: table.optional("causes", Entry::strings)?.unwrap_or_default(),
+        min_severity: table.optional("min-severity", severity)?.unwrap_or(Severity::Critical),
+    })
 }

@@ -1,0 +1,100 @@
+//! The configuration file, and errors that point into it.
+
+use std::fmt::Display;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use firstfault_model::printable;
+use toml::de::DeTable;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// What is wrong with a configuration, and where. It never quotes a secret.
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    /// The file cannot be read.
+    #[error("cannot read {}: {problem}", .path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        problem: std::io::Error,
+    },
+    /// Something in the file is wrong.
+    #[error("{}:{line}: {}: {}", .path.display(), printable(.key), printable(.problem))]
+    Invalid {
+        /// The file.
+        path: PathBuf,
+        /// The line, from 1.
+        line: usize,
+        /// The dotted key.
+        key: String,
+        /// What is wrong, and the cure.
+        problem: String,
+    },
+}
+
+/// A configuration file's text. It has no `Debug`, since it may hold secrets.
+pub struct ConfigFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl ConfigFile {
+    /// Reads the file at `path`.
+    pub fn read(path: &Path) -> Result<Self, ConfigError> {
+        match read_small(path) {
+            Ok(text) => Ok(Self::new(path, text)),
+            Err(problem) => Err(ConfigError::Unreadable { path: path.to_owned(), problem }),
+        }
+    }
+
+    /// Takes `text` as what is at `path`.
+    pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), text: text.into() }
+    }
+
+    /// Its top-level table, in which every key and value knows its place.
+    pub fn parse(&self) -> Result<DeTable<'_>, ConfigError> {
+        // Only the message: the parser's full error quotes the line.
+        DeTable::parse(&self.text).map(toml::Spanned::into_inner).map_err(|error| {
+            self.error(error.span().unwrap_or_default(), "not valid TOML", error.message())
+        })
+    }
+
+    /// An error about `key`, which is at `span`.
+    pub fn error(&self, span: Range<usize>, key: &str, problem: impl Display) -> ConfigError {
+        ConfigError::Invalid {
+            path: self.path.clone(),
+            line: 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count(),
+            key: key.to_owned(),
+            problem: problem.to_string(),
+        }
+    }
+
+    /// Where a path that is written in the file leads: relative ones start at its folder.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+}
+
+/// Reads a file that should be small, and may by mistake be endless.
+pub(super) fn read_small(path: &Path) -> std::io::Result<String> {
+    let mut text = String::new();
+    std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_string(&mut text)?;
+    if text.len() as u64 > MAX_BYTES {
+        return Err(std::io::Error::other("it is larger than 1 MiB"));
+    }
+    Ok(text)
+}
+
+/// Says that `name` is no known `what`, and which was likely meant or else which there are.
+pub fn unknown_name(what: &str, name: &str, known: &[&str]) -> String {
+    let likeness = |known: &&&str| (strsim::jaro(name, known) * 100.0) as u32;
+    match known.iter().max_by_key(likeness) {
+        None => format!("unknown {what}; there are none"),
+        Some(best) if likeness(&best) >= 80 => format!("unknown {what}; did you mean {best}?"),
+        Some(_) => format!("unknown {what}; choose from {}", known.join(", ")),
+    }
+}
