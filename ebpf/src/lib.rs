@@ -1,1 +1,14 @@
-//! Traces the outcome of TCP connects in the kernel.
+//! Traces how the TCP connects of chosen programs end, in this network namespace only.
+//!
+//! The kernel program (`kernel/connects.c`) only counts. [`Tracer::poll`], called about once a
+//! second, turns its counts into [`Connects`] and finds the connects that are stalled.
+
+mod connects;
+mod layout;
+mod ledger;
+mod load;
+mod tracer;
+
+pub use connects::{Connects, Dialler, Lost, Outcome, STALL};
+pub use load::LoadError;
+pub use tracer::{ReadError, Tracer};

@@ -1,6 +1,12 @@
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
 
 use crate::Source;
+
+/// The source ports of our probes, just above Linux's ephemeral range. What a server logs about
+/// a connection from one of them is no evidence.
+pub const PROBE_PORTS: RangeInclusive<u16> = 61000..=61099;
 
 /// Attempts to reach a service, as the kernel or a probe saw them.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -7,7 +7,7 @@ mod incident;
 mod record;
 mod text;
 
-pub use dial::{Dial, Role, Terminal};
+pub use dial::{Dial, PROBE_PORTS, Role, Terminal};
 pub use event::{Event, Facts, Kind, Monotonic, Signal, Source};
 pub use incident::{
     Acknowledgement, Change, Confidence, Evidence, Incident, Reach, Resolution, ResolutionReason,

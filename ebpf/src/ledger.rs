@@ -1,0 +1,151 @@
+//! Turns snapshots of the kernel's maps into news, so that each failure is counted once.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::layout::{Attempt, Flow, PERIOD_SHIFT, Tally, TallyKey};
+use crate::{Outcome, STALL};
+
+/// Far longer than the kernel program runs, so that none still writes to an ended period.
+const SETTLE_NS: u64 = 500_000_000;
+
+/// What is new about one flow. Times are monotonic nanoseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct News {
+    pub(crate) count: u64,
+    pub(crate) first: u64,
+    pub(crate) last: u64,
+}
+
+pub(crate) type Report = HashMap<(Flow, Outcome), News>;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// Each tally as it was last read, by the map that it is in.
+    read: HashMap<(usize, TallyKey), Tally>,
+    stalls: HashMap<Flow, Stalls>,
+}
+
+#[derive(Default)]
+struct Stalls {
+    /// The socket and start of each connect that was counted while stalled.
+    counted: HashSet<(u64, u64)>,
+    /// How many of them have yet to show in a tally.
+    unsettled: u64,
+    last_seen: u64,
+}
+
+impl Ledger {
+    /// Notes a connect under way. `now` must have been read before `attempt` was.
+    pub(crate) fn attempt(&mut self, socket: u64, attempt: Attempt, now: u64, out: &mut Report) {
+        if u128::from(now.saturating_sub(attempt.began)) < STALL.as_nanos() {
+            return;
+        }
+        let stalls = self.stalls.entry(attempt.flow).or_default();
+        let count = u64::from(stalls.counted.insert((socket, attempt.began)));
+        stalls.unsettled += count;
+        stalls.last_seen = now;
+        add(out, attempt.flow, Outcome::Stalled, News { count, first: attempt.began, last: now });
+    }
+
+    /// Notes a tally, and says whether it is final and must now be deleted from its map.
+    pub(crate) fn tally(
+        &mut self,
+        map: usize,
+        key: TallyKey,
+        tally: Tally,
+        now: u64,
+        out: &mut Report,
+    ) -> bool {
+        let is_final = now >= ((u64::from(key.period) + 1) << PERIOD_SHIFT) + SETTLE_NS;
+        let before = match is_final {
+            true => self.read.remove(&(map, key)),
+            false => self.read.insert((map, key), tally),
+        };
+        let mut count = tally.count.saturating_sub(before.map_or(0, |before| before.count));
+        if count == 0 {
+            return is_final;
+        }
+        let outcome = Outcome::from_error(key.error);
+        if key.stalled != 0
+            && let Some(stalls) = self.stalls.get_mut(&key.flow)
+        {
+            let settled = count.min(stalls.unsettled);
+            stalls.unsettled -= settled;
+            if outcome != Outcome::Established {
+                count -= settled;
+            }
+        }
+        add(
+            out,
+            key.flow,
+            outcome,
+            News { count, first: tally.first_began, last: tally.last_ended },
+        );
+        is_final
+    }
+
+    /// Forgets the stalls that are over. `sockets` are those of this poll's attempts, and
+    /// `previous` is the time of the poll before it.
+    pub(crate) fn tidy(&mut self, sockets: &HashSet<u64>, previous: u64) {
+        self.stalls.retain(|_, stalls| {
+            stalls.counted.retain(|(socket, _)| sockets.contains(socket));
+            // A connect leaves one map just before it enters the other: allow it one more poll.
+            stalls.last_seen >= previous
+        });
+    }
+}
+
+fn add(report: &mut Report, flow: Flow, outcome: Outcome, news: News) {
+    let sum = report.entry((flow, outcome)).or_insert(News { count: 0, ..news });
+    sum.count += news.count;
+    sum.first = sum.first.min(news.first);
+    sum.last = sum.last.max(news.last);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::layout::ABANDONED;
+
+    const SECOND: u64 = 1_000_000_000;
+
+    fn counts(fill: impl FnOnce(&mut Report)) -> Vec<(Outcome, u64)> {
+        let mut report = Report::new();
+        fill(&mut report);
+        report.into_iter().map(|((_, outcome), news)| (outcome, news.count)).collect()
+    }
+
+    fn ended(error: u16, stalled: u16, count: u64) -> (TallyKey, Tally) {
+        let key = TallyKey { flow: Flow::default(), period: 2, error, stalled };
+        (key, Tally { count, first_began: 0, last_ended: 5 * SECOND })
+    }
+
+    #[test]
+    fn a_growing_tally_is_reported_by_its_growth_and_deleted_only_after_its_period() {
+        let mut ledger = Ledger::default();
+        let mut read = |count, now, is_final| {
+            let (key, tally) = ended(111, 0, count);
+            counts(|out| assert_eq!(ledger.tally(0, key, tally, now * SECOND, out), is_final))
+        };
+        assert_eq!(read(4, 5, false), [(Outcome::Refused, 4)]);
+        assert_eq!(read(4, 6, false), []);
+        assert_eq!(read(9, 7, true), [(Outcome::Refused, 5)]);
+        assert!(ledger.read.is_empty());
+    }
+
+    #[test]
+    fn of_two_abandoned_connects_only_the_one_never_seen_stalled_counts_again() {
+        let mut ledger = Ledger::default();
+        let attempt = Attempt { flow: Flow::default(), began: 0 };
+        let mut scan = |now| counts(|out| ledger.attempt(1, attempt, now * SECOND, out));
+        assert_eq!(scan(2), []);
+        assert_eq!(scan(3), [(Outcome::Stalled, 1)]);
+        assert_eq!(scan(4), [(Outcome::Stalled, 0)]);
+
+        let (key, tally) = ended(ABANDONED, 1, 2);
+        let news = counts(|out| _ = ledger.tally(0, key, tally, 5 * SECOND, out));
+        assert_eq!(news, [(Outcome::Abandoned, 1)]);
+        ledger.tidy(&HashSet::new(), 5 * SECOND);
+        assert!(ledger.stalls.is_empty());
+    }
+}

@@ -1,0 +1,191 @@
+//! Reads the kernel's maps.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use aya::maps::{Array, Map, MapData, MapError};
+use aya::{Ebpf, Pod};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::layout::{
+    Attempt, Identity, Introduction, LOST_TRUSTED, LOST_UNVETTED, Tally, TallyKey, VERDICTS,
+};
+use crate::ledger::{Ledger, Report};
+use crate::load::{Cause, LoadError, load};
+use crate::{Connects, Dialler, Lost};
+
+type KernelMap<K, V> = aya::maps::HashMap<MapData, K, V>;
+
+/// A walk of a map starts again when the kernel deletes the key that it stands on.
+const LONGEST_WALK: usize = 16_384;
+
+/// A kernel map could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the kernel's counts of connects")]
+pub struct ReadError(#[from] MapError);
+
+/// The attached kernel program. Dropping it detaches the program.
+pub struct Tracer {
+    _program: Ebpf,
+    strangers: KernelMap<Identity, Introduction>,
+    verdicts: KernelMap<Identity, u8>,
+    attempts: [KernelMap<u64, Attempt>; 2],
+    tallies: [KernelMap<TallyKey, Tally>; 2],
+    lost: Array<MapData, u64>,
+    judged: HashMap<Identity, Judged>,
+    ledger: Ledger,
+    last_poll: u64,
+}
+
+struct Judged {
+    trusted: Option<Arc<Dialler>>,
+    last_seen: u64,
+}
+
+impl Tracer {
+    /// Traces the processes whose executable or name is among `programs` (at most 32), in the
+    /// calling thread's network namespace.
+    pub fn start(programs: &[&str]) -> Result<Self, LoadError> {
+        Self::open(load(programs)?).map_err(LoadError::Refused)
+    }
+
+    fn open(mut ebpf: Ebpf) -> Result<Self, Cause> {
+        Ok(Self {
+            strangers: take(&mut ebpf, "strangers")?,
+            verdicts: take(&mut ebpf, "verdicts")?,
+            attempts: [take(&mut ebpf, "attempts")?, take(&mut ebpf, "new_attempts")?],
+            tallies: [take(&mut ebpf, "tallies")?, take(&mut ebpf, "new_tallies")?],
+            lost: take(&mut ebpf, "lost")?,
+            _program: ebpf,
+            judged: HashMap::new(),
+            ledger: Ledger::default(),
+            last_poll: 0,
+        })
+    }
+
+    /// What trusted programs' connects did since the last call, oldest first.
+    ///
+    /// `trust` is asked about each new dialler. From then on the kernel ignores one that it
+    /// rejects, and keeps room for one that it accepts.
+    pub fn poll(
+        &mut self,
+        trust: impl FnMut(&Dialler) -> bool,
+    ) -> Result<Vec<Connects>, ReadError> {
+        let (now, wall) = (monotonic_ns(), SystemTime::now());
+        // Read before the introductions, so that every dialler in them has been introduced.
+        let attempts = [snapshot(&self.attempts[0])?, snapshot(&self.attempts[1])?];
+        let tallies = [snapshot(&self.tallies[0])?, snapshot(&self.tallies[1])?];
+        self.judge_strangers(trust, now)?;
+
+        let mut report = Report::new();
+        let mut sockets = HashSet::new();
+        for (map, attempts) in attempts.into_iter().enumerate() {
+            for (socket, attempt) in attempts {
+                if self.is_trusted(attempt.flow.who, now) {
+                    sockets.insert(socket);
+                    self.ledger.attempt(socket, attempt, now, &mut report);
+                } else {
+                    // It fails if the connect has ended meanwhile, which is as good.
+                    _ = self.attempts[map].remove(&socket);
+                }
+            }
+        }
+        for (map, tallies) in tallies.into_iter().enumerate() {
+            for (key, tally) in tallies {
+                if !self.is_trusted(key.flow.who, now)
+                    || self.ledger.tally(map, key, tally, now, &mut report)
+                {
+                    self.tallies[map].remove(&key)?;
+                }
+            }
+        }
+        self.ledger.tidy(&sockets, self.last_poll);
+        self.last_poll = now;
+
+        let to_wall = |time: u64| match now.checked_sub(time) {
+            Some(age) => wall - Duration::from_nanos(age),
+            None => wall + Duration::from_nanos(time - now),
+        };
+        let describe = |((flow, outcome), news): <Report as IntoIterator>::Item| {
+            Some(Connects {
+                dialler: self.judged.get(&flow.who)?.trusted.clone()?,
+                pid: flow.pid(),
+                comm: flow.comm(),
+                destination: flow.destination(),
+                outcome,
+                count: news.count,
+                first: to_wall(news.first),
+                last: to_wall(news.last),
+            })
+        };
+        let mut connects: Vec<_> = report.into_iter().filter_map(describe).collect();
+        connects.sort_by_key(|connects| connects.last);
+        Ok(connects)
+    }
+
+    /// How many connects the kernel had no room for.
+    pub fn lost(&self) -> Result<Lost, ReadError> {
+        Ok(Lost {
+            trusted: self.lost.get(&LOST_TRUSTED, 0)?,
+            unvetted: self.lost.get(&LOST_UNVETTED, 0)?,
+        })
+    }
+
+    fn judge_strangers(
+        &mut self,
+        mut trust: impl FnMut(&Dialler) -> bool,
+        now: u64,
+    ) -> Result<(), MapError> {
+        for (who, introduction) in snapshot(&self.strangers)? {
+            if !self.judged.contains_key(&who) {
+                self.make_room()?;
+                let dialler = introduction.dialler(who);
+                let trusted = trust(&dialler).then(|| Arc::new(dialler));
+                self.verdicts.insert(who, u8::from(trusted.is_some()), 0)?;
+                self.judged.insert(who, Judged { trusted, last_seen: now });
+            }
+            self.strangers.remove(&who)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the stalest verdict of the commoner kind, so that neither kind can displace the
+    /// other. Its subject is judged again when it next dials.
+    fn make_room(&mut self) -> Result<(), MapError> {
+        if self.judged.len() < VERDICTS {
+            return Ok(());
+        }
+        let trusted = self.judged.values().filter(|judged| judged.trusted.is_some()).count();
+        let stalest = (self.judged.iter())
+            .filter(|(_, judged)| judged.trusted.is_some() == (trusted > VERDICTS / 2))
+            .min_by_key(|(_, judged)| judged.last_seen);
+        if let Some((&who, _)) = stalest {
+            self.judged.remove(&who);
+            self.verdicts.remove(&who)?;
+        }
+        Ok(())
+    }
+
+    fn is_trusted(&mut self, who: Identity, now: u64) -> bool {
+        self.judged.get_mut(&who).is_some_and(|judged| {
+            judged.last_seen = now;
+            judged.trusted.is_some()
+        })
+    }
+}
+
+fn take<T: TryFrom<Map, Error = MapError>>(ebpf: &mut Ebpf, name: &str) -> Result<T, Cause> {
+    Ok(ebpf.take_map(name).ok_or_else(|| format!("the object has no map {name}"))?.try_into()?)
+}
+
+fn snapshot<K: Pod + Eq + Hash, V: Pod>(map: &KernelMap<K, V>) -> Result<HashMap<K, V>, MapError> {
+    map.iter().take(LONGEST_WALK).collect()
+}
+
+/// The clock of `bpf_ktime_get_ns`.
+fn monotonic_ns() -> u64 {
+    let time = clock_gettime(ClockId::Monotonic);
+    time.tv_sec.unsigned_abs() * 1_000_000_000 + time.tv_nsec.unsigned_abs()
+}

@@ -1,0 +1,8 @@
+//! The committed object in the real kernel. Each test has a network namespace of its own.
+#![allow(clippy::unwrap_used)]
+
+mod diallers;
+mod loading;
+mod object;
+mod outcomes;
+mod rig;
