@@ -1,0 +1,34 @@
+//! The facts whose meaning the engine relies on. Rules may add any others.
+
+/// The `ip:port` or socket that was dialled.
+pub const ADDRESS: &str = "address";
+/// The `ip:port` of the client that a server complains of.
+pub const CLIENT: &str = "client";
+/// Present on a line that only repeats an earlier failure, such as a back-off.
+pub const ECHO: &str = "echo";
+/// The `host:port` that was asked for.
+pub const ENDPOINT: &str = "endpoint";
+/// Present when the component has a working alternative.
+pub const FALLBACK: &str = "fallback";
+/// Present when the component exited.
+pub const FATAL: &str = "fatal";
+/// What a probe learnt, as a sentence.
+pub const FINDING: &str = "finding";
+/// The host that was asked for.
+pub const HOST: &str = "host";
+/// The image being pulled.
+pub const IMAGE: &str = "image";
+/// Present on an error that a component logged before an exit that nothing explains.
+pub const LAST_ERROR: &str = "last_error";
+/// The node on which the cause lies, if not the one that logged it.
+pub const NODE: &str = "node";
+/// The endpoint's port.
+pub const PORT: &str = "port";
+/// The registry of the image being pulled.
+pub const REGISTRY: &str = "registry";
+/// What the destination is to the cluster.
+pub const ROLE: &str = "role";
+/// A severity that replaces the cause's.
+pub const SEVERITY: &str = "severity";
+/// Present on a line that can support an incident but not make one.
+pub const WEAK: &str = "weak";

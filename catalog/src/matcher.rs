@@ -1,0 +1,246 @@
+//! Decides which rule a line or a dial meets.
+
+use std::cell::LazyCell;
+use std::cmp::Reverse;
+
+use firstfault_model::{Facts, Kind};
+
+use crate::catalog::Catalog;
+use crate::cause::{Cause, Depth};
+use crate::chain::{Chain, Phrase};
+use crate::component::Speaker;
+use crate::index::Index;
+use crate::pattern::Pattern;
+use crate::plain::Line;
+use crate::rule::{Rule, TextMatch};
+
+/// Words that make a line worth keeping as a program's last error, though no rule knows it.
+const ERROR_WORDS: &[&str] =
+    &["level=error", "level:error", "error:", "fatal", "panic", "failed to"];
+
+/// The indexes over a catalog's patterns.
+#[derive(Debug)]
+pub(crate) struct Matcher {
+    /// The prefilter: a line that leads to no entry here can match no rule.
+    triggers: Index<Trigger>,
+    /// What is looked for only once a line has passed it.
+    details: Index<Detail>,
+    /// The rules that have no text, and so are tried whenever a line has a terminal error.
+    chain_rules: Vec<RuleId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trigger {
+    Rule(RuleId),
+    Terminal(usize),
+    ErrorWord,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Detail {
+    Phrase(Phrase),
+    Noise(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum RuleId {
+    Cause(usize, usize),
+    Signal(usize, usize),
+}
+
+/// A rule that was met.
+#[derive(Debug)]
+pub(crate) struct Hit<'c> {
+    pub(crate) kind: Kind,
+    pub(crate) name: &'c str,
+    pub(crate) rule: &'c Rule,
+    pub(crate) facts: Facts,
+}
+
+/// All that a line means.
+#[derive(Debug, Default)]
+pub(crate) struct Reading<'c> {
+    pub(crate) fault: Option<Hit<'c>>,
+    pub(crate) signals: Vec<Hit<'c>>,
+    /// The noise rule that set a fault aside.
+    pub(crate) noise: Option<&'c Rule>,
+    pub(crate) has_error_word: bool,
+}
+
+impl Matcher {
+    #[expect(clippy::expect_used, reason = "the limits are billions of states; files are small")]
+    pub(crate) fn new(catalog: &Catalog) -> Self {
+        let error_words: Vec<Pattern> =
+            ERROR_WORDS.iter().filter_map(|word| (*word).to_owned().try_into().ok()).collect();
+        let triggers = rules(catalog)
+            .flat_map(|(id, rule)| rule.text.iter().map(move |text| (text, Trigger::Rule(id))))
+            .chain(catalog.vocabulary.terminals.iter().enumerate().flat_map(|(index, terminal)| {
+                terminal.text.iter().map(move |text| (text, Trigger::Terminal(index)))
+            }))
+            .chain(error_words.iter().map(|word| (word, Trigger::ErrorWord)));
+        let phrases = catalog.vocabulary.phrases().map(|(text, id)| (text, Detail::Phrase(id)));
+        let noise = catalog.noise.iter().enumerate().flat_map(|(index, rule)| {
+            rule.text.iter().map(move |text| (text, Detail::Noise(index)))
+        });
+        Self {
+            triggers: Index::new(triggers).expect("the index fits"),
+            details: Index::new(phrases.chain(noise)).expect("the index fits"),
+            chain_rules: rules(catalog)
+                .filter(|(_, rule)| rule.text.is_empty())
+                .map(|r| r.0)
+                .collect(),
+        }
+    }
+
+    /// Whether a line, plain and in lower case, could meet any rule.
+    pub(crate) fn could_match(&self, lower: &[u8]) -> bool {
+        self.triggers.holds_any(lower)
+    }
+
+    pub(crate) fn read<'c>(
+        &self,
+        catalog: &'c Catalog,
+        line: &Line,
+        speaker: Speaker,
+    ) -> Reading<'c> {
+        let triggers = self.triggers.candidates(&line.lower);
+        let details = LazyCell::new(|| self.details.candidates(&line.lower));
+        let terminals = || {
+            triggers.iter().filter_map(|trigger| match trigger {
+                Trigger::Terminal(index) => Some(*index),
+                _ => None,
+            })
+        };
+        let chain = LazyCell::new(|| {
+            let phrases = details.iter().filter_map(|detail| match detail {
+                Detail::Phrase(phrase) => Some(*phrase),
+                Detail::Noise(_) => None,
+            });
+            catalog.vocabulary.parse(line, speaker, terminals(), &phrases.collect::<Vec<_>>())
+        });
+
+        let by_text = triggers.iter().filter_map(|trigger| match trigger {
+            Trigger::Rule(id) => Some(*id),
+            _ => None,
+        });
+        let has_terminal = terminals().next().is_some();
+        let by_chain = self.chain_rules.iter().copied().filter(|_| has_terminal);
+        let by_chain = by_chain.filter(|id| id.rule(catalog).fits(&chain));
+        let met = by_text.chain(by_chain).filter_map(|id| {
+            let rule = id.rule(catalog);
+            Some((id, rule.match_text(line, speaker).filter(|_| rule.fits(&chain))?))
+        });
+        let (faults, signals): (Vec<_>, Vec<_>) =
+            met.partition(|(id, _)| matches!(id, RuleId::Cause(..)));
+
+        let hit = |(id, found): &(RuleId, TextMatch<'_>)| {
+            let mut facts = chain.facts.clone();
+            id.rule(catalog).add_captures(found, line, &mut facts);
+            id.hit(catalog, facts)
+        };
+        let end =
+            |found: &TextMatch<'_>| found.text.as_ref().map_or(chain.end, |text| text.span.end);
+        let best = faults.iter().max_by_key(|(id, found)| id.rank(catalog, end(found)));
+        let noise = best.and_then(|_| noise_among(catalog, &details, line, speaker));
+        let mut signals: Vec<_> = signals.iter().map(hit).collect();
+        signals.dedup_by_key(|hit| hit.name);
+        Reading {
+            fault: best.filter(|_| noise.is_none()).map(hit),
+            signals,
+            noise,
+            has_error_word: triggers.contains(&Trigger::ErrorWord),
+        }
+    }
+
+    /// The noise rule that `line` meets, whether or not it looks like a fault.
+    pub(crate) fn noise<'c>(
+        &self,
+        catalog: &'c Catalog,
+        line: &Line,
+        speaker: Speaker,
+    ) -> Option<&'c Rule> {
+        noise_among(catalog, &self.details.candidates(&line.lower), line, speaker)
+    }
+
+    /// The fault that a failed dial with this `chain` is.
+    pub(crate) fn dial<'c>(
+        &self,
+        catalog: &'c Catalog,
+        chain: Chain,
+        speaker: Speaker,
+    ) -> Option<Hit<'c>> {
+        let met = self.chain_rules.iter().filter(|id| id.rule(catalog).fits_dial(&chain, speaker));
+        Some(met.max_by_key(|id| id.rank(catalog, 0))?.hit(catalog, chain.facts))
+    }
+}
+
+fn noise_among<'c>(
+    catalog: &'c Catalog,
+    details: &[Detail],
+    line: &Line,
+    speaker: Speaker,
+) -> Option<&'c Rule> {
+    let mut candidates = details.iter().filter_map(|detail| match detail {
+        Detail::Noise(index) => catalog.noise.get(*index),
+        Detail::Phrase(_) => None,
+    });
+    candidates.find(|rule| rule.match_text(line, speaker).is_some())
+}
+
+fn rules(catalog: &Catalog) -> impl Iterator<Item = (RuleId, &Rule)> {
+    let of_causes = catalog.causes.iter().enumerate().flat_map(|(owner, cause)| {
+        cause.rules.iter().enumerate().map(move |(index, rule)| (RuleId::Cause(owner, index), rule))
+    });
+    let of_signals = catalog.signals.iter().enumerate().flat_map(|(owner, signal)| {
+        signal
+            .rules
+            .iter()
+            .enumerate()
+            .map(move |(index, rule)| (RuleId::Signal(owner, index), rule))
+    });
+    of_causes.chain(of_signals)
+}
+
+impl RuleId {
+    fn rule(self, catalog: &Catalog) -> &Rule {
+        match self {
+            Self::Cause(owner, index) => &catalog.causes[owner].rules[index],
+            Self::Signal(owner, index) => &catalog.signals[owner].rules[index],
+        }
+    }
+
+    fn cause(self, catalog: &Catalog) -> Option<&Cause> {
+        match self {
+            Self::Cause(owner, _) => catalog.causes.get(owner),
+            Self::Signal(..) => None,
+        }
+    }
+
+    /// Of the faults that one line meets, the greatest wins.
+    fn rank(
+        self,
+        catalog: &Catalog,
+        end: usize,
+    ) -> (bool, i8, Option<Depth>, usize, Reverse<Self>) {
+        let rule = self.rule(catalog);
+        (
+            !rule.weak,
+            rule.priority,
+            self.cause(catalog).map(|cause| cause.depth),
+            end,
+            Reverse(self),
+        )
+    }
+
+    fn hit(self, catalog: &Catalog, mut facts: Facts) -> Hit<'_> {
+        let (kind, name) = match self {
+            Self::Cause(owner, _) => (Kind::Fault, &catalog.causes[owner].id),
+            Self::Signal(owner, _) => {
+                (catalog.signals[owner].kind.into(), &catalog.signals[owner].name)
+            }
+        };
+        let rule = self.rule(catalog);
+        rule.add_stated_facts(&mut facts);
+        Hit { kind, name, rule, facts }
+    }
+}

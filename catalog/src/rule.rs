@@ -1,0 +1,151 @@
+//! One way in which a cause, a success or harmless noise shows in a log.
+
+use std::collections::BTreeMap;
+
+use firstfault_model::{Facts, Kind, Role, Severity, Terminal};
+use serde::{Deserialize, Deserializer};
+
+use crate::chain::Chain;
+use crate::component::Speaker;
+use crate::pattern::{Match, Pattern, first_match};
+use crate::plain::Line;
+use crate::template::Template;
+
+/// `docs/rules.md` describes each key.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Rule {
+    pub(crate) printed_by: String,
+    pub(crate) text: Vec<Pattern>,
+    also: Vec<Pattern>,
+    unless: Vec<Pattern>,
+    capture: Vec<Pattern>,
+    pub(crate) terminal: Vec<Terminal>,
+    role: Vec<Role>,
+    not_role: Vec<Role>,
+    pub(crate) from: Vec<String>,
+    pub(crate) only_from: Vec<String>,
+    pub(crate) component: Option<Template>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub(crate) subject: Vec<Template>,
+    facts: BTreeMap<String, Template>,
+    pub(crate) weak: bool,
+    pub(crate) severity: Option<Severity>,
+    pub(crate) priority: i8,
+    pub(crate) examples: Vec<String>,
+    pub(crate) counterexamples: Vec<String>,
+    /// Why noise is harmless.
+    pub(crate) reason: String,
+    /// How a change is told to people.
+    pub(crate) says: Option<Template>,
+}
+
+/// A success, change or activity, and the rules that show it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SignalRules {
+    pub(crate) kind: SignalKind,
+    pub(crate) name: String,
+    #[serde(rename = "rule")]
+    pub(crate) rules: Vec<Rule>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SignalKind {
+    Success,
+    Change,
+    Activity,
+}
+
+impl From<SignalKind> for Kind {
+    fn from(kind: SignalKind) -> Self {
+        match kind {
+            SignalKind::Success => Self::Success,
+            SignalKind::Change => Self::Change,
+            SignalKind::Activity => Self::Activity,
+        }
+    }
+}
+
+/// The matches of a rule's `text` and `also` in one line.
+pub(crate) struct TextMatch<'r> {
+    pub(crate) text: Option<Match<'r>>,
+    also: Option<Match<'r>>,
+}
+
+impl Rule {
+    /// Tests the conditions on the speaker and the text, which need no chain.
+    pub(crate) fn match_text(&self, line: &Line, speaker: Speaker) -> Option<TextMatch<'_>> {
+        if !self.admits(speaker) {
+            return None;
+        }
+        let found = TextMatch { text: required(&self.text, line)?, also: required(&self.also, line)? };
+        first_match(&self.unless, line).is_none().then_some(found)
+    }
+
+    /// Whether it describes a dial, which has a chain and no text.
+    pub(crate) fn fits_dial(&self, chain: &Chain, speaker: Speaker) -> bool {
+        self.text.is_empty() && self.also.is_empty() && self.admits(speaker) && self.fits(chain)
+    }
+
+    pub(crate) fn fits(&self, chain: &Chain) -> bool {
+        fn allows<T: PartialEq>(wanted: &[T], found: Option<T>) -> bool {
+            wanted.is_empty() || found.is_some_and(|found| wanted.contains(&found))
+        }
+        allows(&self.terminal, chain.terminal)
+            && allows(&self.role, chain.role)
+            && chain.role.is_none_or(|role| !self.not_role.contains(&role))
+    }
+
+    fn admits(&self, speaker: Speaker) -> bool {
+        speaker.may_be_among(&self.from)
+            && (self.only_from.is_empty() || speaker.is_among(&self.only_from))
+    }
+
+    /// Adds what its patterns capture in `line` to `facts`.
+    pub(crate) fn add_captures(&self, found: &TextMatch<'_>, line: &Line, facts: &mut Facts) {
+        let extras: Vec<_> =
+            self.capture.iter().rev().filter_map(|extra| extra.find(line)).collect();
+        for found in extras.iter().chain(&found.also).chain(&found.text) {
+            facts.append(&mut found.facts(line));
+        }
+    }
+
+    /// Adds the facts that it states itself.
+    pub(crate) fn add_stated_facts(&self, facts: &mut Facts) {
+        for (name, template) in &self.facts {
+            if let Some(value) = fill(template, facts) {
+                facts.insert(name.clone(), value);
+            }
+        }
+    }
+
+    /// The names of the facts that it can add.
+    pub(crate) fn fact_names(&self) -> impl Iterator<Item = &str> {
+        let patterns = self.text.iter().chain(&self.also).chain(&self.capture);
+        patterns.flat_map(Pattern::names).chain(self.facts.keys().map(String::as_str))
+    }
+}
+
+/// The match of one of `patterns`, which holds too when there are none.
+fn required<'p>(patterns: &'p [Pattern], line: &Line) -> Option<Option<Match<'p>>> {
+    if patterns.is_empty() { Some(None) } else { first_match(patterns, line).map(Some) }
+}
+
+pub(crate) fn fill(template: &Template, facts: &Facts) -> Option<String> {
+    template.fill(|name| facts.get(name).map_or(&[], std::slice::from_ref))
+}
+
+pub(crate) fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Template>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a template or a list of templates")]
+    enum Templates {
+        One(Template),
+        Many(Vec<Template>),
+    }
+    Ok(match Templates::deserialize(input)? {
+        Templates::One(template) => vec![template],
+        Templates::Many(templates) => templates,
+    })
+}

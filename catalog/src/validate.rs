@@ -1,0 +1,184 @@
+//! Finds the mistakes in rule files that parsing does not.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use firstfault_model::Record;
+
+use crate::catalog::{Catalog, NoiseFile, sources};
+use crate::cause::Cause;
+use crate::component::{Speaker, component_of};
+use crate::file::{RuleFile, RulesError, Source};
+use crate::plain::Line;
+use crate::rule::Rule;
+use crate::template::Template;
+use crate::{COMPONENT_UP, REACHABLE, Recogniser, UNKNOWN};
+
+/// A shorter literal would let most lines through the prefilter.
+const SHORTEST_ANCHOR: usize = 5;
+/// The names that the engine and the product's own reports give to every template.
+const GIVEN_NAMES: &[&str] = &["cause", "component", "node", "nodes", "offset", "subject", "unit"];
+
+/// Refuses a file that would not work as written.
+pub(crate) fn usable(catalog: &Catalog, source: Source<'_>) -> Result<(), RulesError> {
+    mistakes(catalog, source).into_iter().next().map_or(Ok(()), Err)
+}
+
+/// Every mistake in the built-in files and in `files`, and every example that does not hold.
+pub fn check(files: &[RuleFile]) -> Vec<RulesError> {
+    let catalog = match Catalog::with_files(files) {
+        Ok(catalog) => Arc::new(catalog),
+        Err(error) => return vec![error],
+    };
+    let mut errors = Vec::new();
+    for source in sources(files) {
+        errors.extend(mistakes(&catalog, source));
+        errors.extend(failed_examples(&catalog, source));
+    }
+    errors
+}
+
+fn mistakes(catalog: &Catalog, source: Source<'_>) -> Vec<RulesError> {
+    let cause = catalog.cause(source.stem());
+    let mut errors = cause.map(|cause| cause_mistakes(catalog, cause, source)).unwrap_or_default();
+    for (index, rule) in cause.iter().flat_map(|cause| &cause.rules).enumerate() {
+        errors.extend(rule_mistake(rule).map(|mistake| source.rule_error(index, mistake)));
+    }
+    for (index, rule) in noise_in(source).iter().enumerate() {
+        if rule.text.is_empty() || rule.reason.is_empty() {
+            errors.push(source.rule_error(index, "noise needs `text` and a `reason`"));
+        }
+    }
+    errors
+}
+
+fn cause_mistakes(catalog: &Catalog, cause: &Cause, source: Source<'_>) -> Vec<RulesError> {
+    let mut errors = Vec::new();
+    let is_id_part = |part: &str| {
+        !part.is_empty() && part.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    let is_id = cause.id.split_once('.').is_some_and(|(a, b)| is_id_part(a) && is_id_part(b));
+    if !is_id && cause.id != UNKNOWN {
+        errors.push(source.error("", "name the file family.name.toml, in lower case"));
+    }
+    if cause.title.is_empty() || cause.explanation.is_empty() || cause.fix.is_empty() {
+        errors.push(source.error("", "a cause needs a `title`, an `explanation` and a `fix`"));
+    }
+    if cause.title.last().is_some_and(|title| title.names().any(|n| !matches!(n, "node" | "nodes")))
+    {
+        errors.push(source.error("title", "the last title may name only {nodes} and {node}"));
+    }
+    for edge in cause.explains.iter().chain(&cause.explains_everywhere) {
+        if catalog.causes_named(edge).next().is_none() {
+            errors.push(source.error(&format!("\"{edge}\""), format!("there is no cause {edge}")));
+        }
+    }
+    for name in &cause.recovers {
+        let is_signal = catalog.signals.iter().any(|signal| signal.name == *name);
+        if !is_signal && name != REACHABLE && name != COMPONENT_UP {
+            errors.push(source.error(name, format!("there is no success named {name}")));
+        }
+    }
+    let known: BTreeSet<&str> = (cause.rules.iter().flat_map(Rule::fact_names))
+        .chain(catalog.vocabulary.fact_names())
+        .chain(GIVEN_NAMES.iter().copied())
+        .collect();
+    let subjects = cause.rules.iter().flat_map(|rule| &rule.subject);
+    let templates = cause.title.iter().chain(&cause.fix).chain(&cause.findings).chain(subjects);
+    for name in templates.flat_map(Template::names).filter(|name| !known.contains(name)) {
+        errors.push(source.error(&format!("{{{name}"), format!("no rule captures {{{name}}}")));
+    }
+    errors
+}
+
+fn rule_mistake(rule: &Rule) -> Option<String> {
+    let mut components = rule.from.iter().chain(&rule.only_from);
+    let mut anchors = rule.text.iter().flat_map(|pattern| pattern.anchors());
+    if rule.text.is_empty() && rule.terminal.is_empty() {
+        Some("a rule needs `text` or `terminal`".to_owned())
+    } else if let Some(name) = components.find(|name| component_of(name) != Some(name)) {
+        Some(format!("{name} is not a component"))
+    } else {
+        let short = anchors.find(|anchor| anchor.len() < SHORTEST_ANCHOR)?;
+        let short = String::from_utf8_lossy(&short);
+        Some(format!("a pattern needs {SHORTEST_ANCHOR} plain characters in a row, not {short:?}"))
+    }
+}
+
+fn noise_in(source: Source<'_>) -> Vec<Rule> {
+    let file = source.stem().starts_with("noise").then(|| source.parse::<NoiseFile>().ok());
+    file.flatten().map(|file| file.noise).unwrap_or_default()
+}
+
+fn failed_examples(catalog: &Arc<Catalog>, source: Source<'_>) -> Vec<RulesError> {
+    let mut errors = Vec::new();
+    let mut try_rule = |index, rule: &Rule, holds: &dyn Fn(&str) -> Result<(), String>| {
+        if rule.examples.is_empty() || rule.printed_by.is_empty() {
+            errors.push(source.rule_error(index, "a rule needs `printed_by` and an example"));
+        }
+        let line_of = |example: &str, message: String| match source.text.contains(example) {
+            true => source.error(example, message),
+            false => source.rule_error(index, format!("{message}: {example}")),
+        };
+        for example in &rule.examples {
+            let failure = holds(example).err();
+            errors.extend(
+                failure.map(|found| line_of(example, format!("the example reads as {found}"))),
+            );
+        }
+        for example in rule.counterexamples.iter().filter(|example| holds(example).is_ok()) {
+            errors.push(line_of(example, "the counterexample matches".to_owned()));
+        }
+    };
+    let cause = catalog.cause(source.stem());
+    for (index, rule) in cause.iter().flat_map(|cause| &cause.rules).enumerate() {
+        try_rule(index, rule, &|example| reads_as(catalog, example, source.stem()));
+    }
+    for (index, rule) in noise_in(source).iter().enumerate() {
+        try_rule(index, rule, &|example| {
+            let (record, mut line) = (record_of(example), Line::default());
+            line.set(record.message.as_bytes());
+            let found = rule.match_text(&line, Speaker::of(record.program));
+            found.map(drop).ok_or_else(|| "something other than this noise".to_owned())
+        });
+    }
+    if source.stem() == "signals" {
+        let rules = catalog.signals.iter().flat_map(|s| s.rules.iter().map(|rule| (&s.name, rule)));
+        for (index, (name, rule)) in rules.enumerate() {
+            try_rule(index, rule, &|example| reads_as(catalog, example, name));
+        }
+    }
+    let lacks_counterexample = |cause: &&Cause| {
+        !cause.rules.is_empty() && cause.rules.iter().all(|rule| rule.counterexamples.is_empty())
+    };
+    errors.extend(
+        cause
+            .filter(lacks_counterexample)
+            .map(|_| source.rule_error(0, "a cause needs a counterexample")),
+    );
+    errors
+}
+
+/// Whether `example` gives a signal of this `name`, and if not, what it gives.
+fn reads_as(catalog: &Arc<Catalog>, example: &str, name: &str) -> Result<(), String> {
+    let mut recogniser = Recogniser::new(Arc::clone(catalog));
+    let (record, mut events) = (record_of(example), Vec::new());
+    if recogniser.wants(record.message.as_bytes()) {
+        recogniser.read(&record, &mut events);
+    }
+    match events.first() {
+        _ if events.iter().any(|event| event.signal.name == name) => Ok(()),
+        Some(event) => Err(event.signal.name.clone()),
+        None if recogniser.harmless_because(&record).is_some() => Err("noise".to_owned()),
+        None => Err("nothing".to_owned()),
+    }
+}
+
+/// The record that an example stands for. It may lead with its program, as in `kubelet: …`.
+pub fn record_of(example: &str) -> Record<'_> {
+    let named = example
+        .split_once(": ")
+        .filter(|(program, _)| !program.ends_with(".service") && component_of(program).is_some());
+    let (program, message) = named.unwrap_or(("", example));
+    Record { program, message, ..Record::default() }
+}

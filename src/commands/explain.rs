@@ -1,0 +1,66 @@
+//! `firstfault explain`: the catalog, for people.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use firstfault_catalog::{Catalog, Recogniser, fact, record_of};
+use firstfault_model::{Kind, printable};
+
+use super::rules::RulesFlag;
+use crate::render::{self, style};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A cause such as registry.dns, a family such as etcd, or a log line. Without it, list all
+    #[arg(value_name = "CAUSE|LINE", allow_hyphen_values = true)]
+    topic: Option<String>,
+    /// Print the whole catalog as Markdown
+    #[arg(long, hide = true, conflicts_with = "topic")]
+    markdown: bool,
+    #[command(flatten)]
+    rules: RulesFlag,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let catalog = args.rules.catalog()?;
+    let out = &mut anstream::stdout().lock();
+    let topic = args.topic.as_deref().unwrap_or_default().trim();
+    if args.markdown {
+        render::catalog_page(out, &catalog)?;
+    } else if let Some(cause) = catalog.cause(topic) {
+        render::cause(out, cause)?;
+    } else if topic.contains(char::is_whitespace) {
+        explain_line(out, &catalog, topic)?;
+    } else {
+        let causes: Vec<_> = catalog.causes().iter().filter(|c| c.id.contains(topic)).collect();
+        anyhow::ensure!(!causes.is_empty(), "there is no cause {topic}; `firstfault explain` lists them");
+        render::cause_list(out, &causes)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn explain_line(out: &mut impl Write, catalog: &Arc<Catalog>, line: &str) -> io::Result<()> {
+    let mut recogniser = Recogniser::new(Arc::clone(catalog));
+    let (record, mut events) = (record_of(line), Vec::new());
+    recogniser.read(&record, &mut events);
+    let fault = events.iter().map(|event| &event.signal).find(|signal| signal.kind == Kind::Fault);
+    if let Some((signal, cause)) = fault.and_then(|s| Some((s, catalog.cause(&s.name)?))) {
+        if signal.facts.contains_key(fact::WEAK) {
+            writeln!(out, "Alone, this line proves nothing. If it goes on, it may be part of:\n")?;
+        }
+        render::cause(out, cause)?;
+        writeln!(out, "\n  {}", style::heading("In this line"))?;
+        writeln!(out, "    subject: {}", printable(&signal.subject))?;
+        for (name, value) in &signal.facts {
+            writeln!(out, "    {name}: {}", printable(value))?;
+        }
+        Ok(())
+    } else if let Some(reason) = recogniser.harmless_because(&record) {
+        writeln!(out, "{} {}", style::good("Harmless."), reason.trim())
+    } else if let Some(event) = events.first() {
+        writeln!(out, "{} It shows: {}.", style::good("No fault."), event.signal.name)
+    } else {
+        writeln!(out, "No rule knows this line, as a fault or as harmless. Try the whole log: `firstfault diagnose FILE`")
+    }
+}

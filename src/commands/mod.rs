@@ -1,0 +1,23 @@
+//! One module for each subcommand: its arguments, and a `run` that wires the crates together.
+
+mod explain;
+mod rules;
+
+use std::process::ExitCode;
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Say what a cause or a log line means, and how to fix it
+    Explain(explain::Args),
+    /// Check your own rules
+    Rules(rules::Args),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Explain(args) => explain::run(&args),
+            Self::Rules(args) => rules::run(args),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! An incident for a tired person: the cause, where, the evidence, what it explains, the fix.
+
+use std::io::{self, Write};
+
+use firstfault_catalog::list;
+use firstfault_model::{Incident, State, printable, shorten};
+use jiff::Timestamp;
+
+use super::counted;
+use super::style::{self, dim, heading, paragraph};
+
+const EVIDENCE_LINES: usize = 4;
+const EVIDENCE_BYTES: usize = 380;
+const NODES_NAMED: usize = 6;
+
+/// Writes each of `incidents` in full, with a blank line after it.
+pub(crate) fn incidents(out: &mut impl Write, incidents: &[Incident]) -> io::Result<()> {
+    incidents.iter().try_for_each(|one| incident(out, one).and_then(|()| writeln!(out)))
+}
+
+/// The incident in one line: how it stands, and its title.
+pub(crate) fn headline(incident: &Incident) -> String {
+    let label = match incident.state {
+        State::Resolved => style::good("RESOLVED"),
+        State::Pending => style::severity(incident.severity, "PENDING"),
+        State::Open => style::severity(incident.severity, incident.severity.as_str().to_uppercase()),
+    };
+    format!("{label}  {}", heading(printable(&incident.title)))
+}
+
+/// Writes one incident in full.
+pub(crate) fn incident(out: &mut impl Write, incident: &Incident) -> io::Result<()> {
+    writeln!(out, "{}", headline(incident))?;
+    writeln!(out, "{}", dim(paragraph("  ", &particulars(incident).join(" · "))))?;
+    writeln!(out, "\n{}", paragraph("  ", &incident.explanation))?;
+    for finding in &incident.findings {
+        writeln!(out, "{}", paragraph("  ", finding))?;
+    }
+
+    let evidence = incident.evidence.iter().take(EVIDENCE_LINES).map(|line| {
+        let origin = [clock(line.time), line.node.clone(), line.source.to_string()];
+        let origin: Vec<_> = origin.into_iter().filter(|part| !part.is_empty()).collect();
+        let text = shorten(&line.text, EVIDENCE_BYTES);
+        format!("    {} {}", dim(printable(&origin.join(" "))), printable(&text))
+    });
+    section(out, "Evidence", evidence)?;
+    let symptoms = incident.symptoms.iter().map(|symptom| {
+        let tally = format!("({}, {})", symptom.cause, counted(symptom.count, "time"));
+        format!("    {} {}", printable(&symptom.title), dim(printable(&tally)))
+    });
+    section(out, "This explains", symptoms)?;
+    let changes = incident.changes.iter().map(|change| {
+        let origin = format!("{} {}", clock(change.time), change.node);
+        format!("    {} {}", dim(printable(origin.trim())), printable(&change.text))
+    });
+    section(out, "Changed just before", changes)?;
+    let steps = (1..).zip(&incident.fix).map(|(n, step)| paragraph(&format!("    {n}. "), step));
+    section(out, "Fix", steps)
+}
+
+/// The short facts that follow the title.
+pub(super) fn particulars(incident: &Incident) -> Vec<String> {
+    let mut facts = vec![incident.cause.clone(), format!("{} confidence", incident.confidence)];
+    if !incident.nodes.is_empty() {
+        facts.push(format!("on {}", list(&incident.nodes, NODES_NAMED)));
+    }
+    facts.push(format!("seen {}", counted(incident.count, "time")));
+    facts.extend(incident.first_seen.map(|first| format!("since {}", moment(first))));
+    if incident.dropped > 0 {
+        facts.push(format!("{} lost meanwhile", counted(incident.dropped, "record")));
+    }
+    if let Some(resolution) = &incident.resolution {
+        let into = resolution.merged_into.as_ref().map(|id| format!(" into {id}"));
+        let when = resolution.time.map(|time| format!(" at {}", moment(time)));
+        facts.push(format!("{}{}{}", resolution.reason, into.unwrap_or_default(), when.unwrap_or_default()));
+    }
+    facts.extend(incident.acknowledged.as_ref().map(|ack| format!("acknowledged by {}", ack.by)));
+    facts.push(format!("id {}", incident.id));
+    facts.extend(incident.url.clone());
+    facts
+}
+
+fn section(out: &mut impl Write, title: &str, lines: impl Iterator<Item = String>) -> io::Result<()> {
+    let mut lines = lines.peekable();
+    if lines.peek().is_some() {
+        writeln!(out, "\n  {}", heading(title))?;
+    }
+    lines.try_for_each(|line| writeln!(out, "{line}"))
+}
+
+fn moment(time: Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
+pub(super) fn clock(time: Option<Timestamp>) -> String {
+    time.map(|time| time.strftime("%T").to_string()).unwrap_or_default()
+}

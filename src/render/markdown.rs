@@ -1,0 +1,75 @@
+//! A report to paste in a ticket. Nothing from a log can become markup, a link or a mention.
+
+use std::io::{self, Write};
+
+use firstfault_model::{Incident, State, printable};
+
+use super::counted;
+use super::incident::{clock, particulars};
+
+/// Writes `incidents`, then the `summary` of what was read.
+pub(crate) fn report(out: &mut impl Write, incidents: &[Incident], summary: &[String]) -> io::Result<()> {
+    for incident in incidents {
+        let label = match incident.state {
+            State::Resolved => incident.state.as_str(),
+            _ => incident.severity.as_str(),
+        };
+        writeln!(out, "## {} ({label})\n", prose(&incident.title))?;
+        writeln!(out, "{}\n", prose(&particulars(incident).join(" · ")))?;
+        for sentence in std::iter::once(&incident.explanation).chain(&incident.findings) {
+            writeln!(out, "{}\n", prose(sentence))?;
+        }
+        writeln!(out, "### Fix\n")?;
+        for (number, step) in (1..).zip(&incident.fix) {
+            writeln!(out, "{number}. {}", prose(step))?;
+        }
+        // An indented block has no fence that a line could close.
+        writeln!(out, "\n### Evidence\n")?;
+        for line in &incident.evidence {
+            let text = format!("{} {} {}", clock(line.time), line.node, line.text);
+            writeln!(out, "    {}", printable(text.trim()))?;
+        }
+        let symptoms = incident.symptoms.iter();
+        bullets(out, "This explains", symptoms.map(|s| format!("{} ({})", s.title, counted(s.count, "time"))))?;
+        let changes = incident.changes.iter();
+        bullets(out, "Changed just before", changes.map(|c| format!("{} {} {}", clock(c.time), c.node, c.text)))?;
+        writeln!(out)?;
+    }
+    summary.iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))
+}
+
+fn bullets(out: &mut impl Write, title: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
+    let mut items = items.peekable();
+    if items.peek().is_some() {
+        writeln!(out, "\n### {title}\n")?;
+    }
+    items.try_for_each(|item| writeln!(out, "- {}", prose(item.trim())))
+}
+
+/// `text` with all markup escaped, except the commands in backticks.
+pub(super) fn prose(text: &str) -> String {
+    let text = printable(text.trim());
+    let has_whole_commands = text.matches('`').count() % 2 == 0;
+    let mut in_command = false;
+    let mut escaped = String::new();
+    for c in text.chars() {
+        match c {
+            '`' if has_whole_commands => in_command = !in_command,
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '#' | '|' | '~' | '&' if !in_command => escaped.push('\\'),
+            _ => {}
+        }
+        escaped.push(c);
+        if c == '@' && !in_command {
+            escaped.push_str("&#8203;");
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_commands_keep_their_markup() {
+        assert_eq!(super::prose("[a](b) <i> @c `ls *`"), r"\[a\](b) \<i\> @&#8203;c `ls *`");
+    }
+}

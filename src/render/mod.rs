@@ -1,0 +1,26 @@
+//! What people read in a terminal. Write to `anstream::stdout()`, which drops colour elsewhere.
+
+mod cause;
+mod incident;
+mod markdown;
+pub(crate) mod style;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+pub(crate) use cause::{catalog_page, cause, cause_list};
+pub(crate) use incident::{headline, incident, incidents};
+pub(crate) use markdown::report as markdown_report;
+
+/// "1 file", "2 files".
+pub(crate) fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    let plural = if count == "1" { "" } else { "s" };
+    format!("{count} {noun}{plural}")
+}
+
+/// Writes `value` as indented JSON.
+pub(crate) fn json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    writeln!(out)
+}
