@@ -80,7 +80,8 @@ impl Rule {
         if !self.admits(speaker) {
             return None;
         }
-        let found = TextMatch { text: required(&self.text, line)?, also: required(&self.also, line)? };
+        let found =
+            TextMatch { text: required(&self.text, line)?, also: required(&self.also, line)? };
         first_match(&self.unless, line).is_none().then_some(found)
     }
 

@@ -34,7 +34,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         explain_line(out, &catalog, topic)?;
     } else {
         let causes: Vec<_> = catalog.causes().iter().filter(|c| c.id.contains(topic)).collect();
-        anyhow::ensure!(!causes.is_empty(), "there is no cause {topic}; `firstfault explain` lists them");
+        anyhow::ensure!(
+            !causes.is_empty(),
+            "there is no cause {topic}; `firstfault explain` lists them"
+        );
         render::cause_list(out, &causes)?;
     }
     Ok(ExitCode::SUCCESS)
@@ -61,6 +64,9 @@ fn explain_line(out: &mut impl Write, catalog: &Arc<Catalog>, line: &str) -> io:
     } else if let Some(event) = events.first() {
         writeln!(out, "{} It shows: {}.", style::good("No fault."), event.signal.name)
     } else {
-        writeln!(out, "No rule knows this line, as a fault or as harmless. Try the whole log: `firstfault diagnose FILE`")
+        writeln!(
+            out,
+            "No rule knows this line, as a fault or as harmless. Try the whole log: `firstfault diagnose FILE`"
+        )
     }
 }

@@ -18,7 +18,9 @@ pub(crate) fn cause(out: &mut impl Write, cause: &Cause) -> io::Result<()> {
     }
     writeln!(out, "\n  {}", heading("Fix"))?;
     let mut steps = (1..).zip(&advice.fix);
-    steps.try_for_each(|(number, step)| writeln!(out, "{}", paragraph(&format!("    {number}. "), step)))
+    steps.try_for_each(|(number, step)| {
+        writeln!(out, "{}", paragraph(&format!("    {number}. "), step))
+    })
 }
 
 /// Writes one line for each of `causes`.
@@ -33,15 +35,27 @@ pub(crate) fn cause_list(out: &mut impl Write, causes: &[&Cause]) -> io::Result<
 /// Writes `docs/causes.md`.
 pub(crate) fn catalog_page(out: &mut impl Write, catalog: &Catalog) -> io::Result<()> {
     writeln!(out, "# Causes\n")?;
-    writeln!(out, "Generated from `catalog/causes` by `firstfault explain --markdown`. Words in capitals are")?;
-    writeln!(out, "filled in with an incident's own names. To add a cause, see [Writing rules](rules.md).\n")?;
+    writeln!(
+        out,
+        "Generated from `catalog/causes` by `firstfault explain --markdown`. Words in capitals are"
+    )?;
+    writeln!(
+        out,
+        "filled in with an incident's own names. To add a cause, see [Writing rules](rules.md).\n"
+    )?;
     writeln!(out, "| cause | in short |\n|---|---|")?;
     for cause in catalog.causes() {
         let (id, title) = (&cause.id, prose(&cause.advise_in_general().title));
         writeln!(out, "| [{id}](#{}) | {title} |", id.replace('.', ""))?;
     }
     for cause in catalog.causes() {
-        writeln!(out, "\n## {}\n\n{}\n\n{}\n", cause.id, prose(&cause.explanation), prose(&behaviour(cause)))?;
+        writeln!(
+            out,
+            "\n## {}\n\n{}\n\n{}\n",
+            cause.id,
+            prose(&cause.explanation),
+            prose(&behaviour(cause))
+        )?;
         if let Some(example) = cause.example() {
             writeln!(out, "    {}\n", example.replace('\n', " "))?;
         }

@@ -23,7 +23,9 @@ pub(crate) fn headline(incident: &Incident) -> String {
     let label = match incident.state {
         State::Resolved => style::good("RESOLVED"),
         State::Pending => style::severity(incident.severity, "PENDING"),
-        State::Open => style::severity(incident.severity, incident.severity.as_str().to_uppercase()),
+        State::Open => {
+            style::severity(incident.severity, incident.severity.as_str().to_uppercase())
+        }
     };
     format!("{label}  {}", heading(printable(&incident.title)))
 }
@@ -72,7 +74,12 @@ pub(super) fn particulars(incident: &Incident) -> Vec<String> {
     if let Some(resolution) = &incident.resolution {
         let into = resolution.merged_into.as_ref().map(|id| format!(" into {id}"));
         let when = resolution.time.map(|time| format!(" at {}", moment(time)));
-        facts.push(format!("{}{}{}", resolution.reason, into.unwrap_or_default(), when.unwrap_or_default()));
+        facts.push(format!(
+            "{}{}{}",
+            resolution.reason,
+            into.unwrap_or_default(),
+            when.unwrap_or_default()
+        ));
     }
     facts.extend(incident.acknowledged.as_ref().map(|ack| format!("acknowledged by {}", ack.by)));
     facts.push(format!("id {}", incident.id));
@@ -80,7 +87,11 @@ pub(super) fn particulars(incident: &Incident) -> Vec<String> {
     facts
 }
 
-fn section(out: &mut impl Write, title: &str, lines: impl Iterator<Item = String>) -> io::Result<()> {
+fn section(
+    out: &mut impl Write,
+    title: &str,
+    lines: impl Iterator<Item = String>,
+) -> io::Result<()> {
     let mut lines = lines.peekable();
     if lines.peek().is_some() {
         writeln!(out, "\n  {}", heading(title))?;

@@ -8,7 +8,11 @@ use super::counted;
 use super::incident::{clock, particulars};
 
 /// Writes `incidents`, then the `summary` of what was read.
-pub(crate) fn report(out: &mut impl Write, incidents: &[Incident], summary: &[String]) -> io::Result<()> {
+pub(crate) fn report(
+    out: &mut impl Write,
+    incidents: &[Incident],
+    summary: &[String],
+) -> io::Result<()> {
     for incident in incidents {
         let label = match incident.state {
             State::Resolved => incident.state.as_str(),
@@ -30,15 +34,27 @@ pub(crate) fn report(out: &mut impl Write, incidents: &[Incident], summary: &[St
             writeln!(out, "    {}", printable(text.trim()))?;
         }
         let symptoms = incident.symptoms.iter();
-        bullets(out, "This explains", symptoms.map(|s| format!("{} ({})", s.title, counted(s.count, "time"))))?;
+        bullets(
+            out,
+            "This explains",
+            symptoms.map(|s| format!("{} ({})", s.title, counted(s.count, "time"))),
+        )?;
         let changes = incident.changes.iter();
-        bullets(out, "Changed just before", changes.map(|c| format!("{} {} {}", clock(c.time), c.node, c.text)))?;
+        bullets(
+            out,
+            "Changed just before",
+            changes.map(|c| format!("{} {} {}", clock(c.time), c.node, c.text)),
+        )?;
         writeln!(out)?;
     }
     summary.iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))
 }
 
-fn bullets(out: &mut impl Write, title: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
+fn bullets(
+    out: &mut impl Write,
+    title: &str,
+    items: impl Iterator<Item = String>,
+) -> io::Result<()> {
     let mut items = items.peekable();
     if items.peek().is_some() {
         writeln!(out, "\n### {title}\n")?;
@@ -55,7 +71,11 @@ pub(super) fn prose(text: &str) -> String {
     for c in text.chars() {
         match c {
             '`' if has_whole_commands => in_command = !in_command,
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '#' | '|' | '~' | '&' if !in_command => escaped.push('\\'),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '#' | '|' | '~' | '&'
+                if !in_command =>
+            {
+                escaped.push('\\')
+            }
             _ => {}
         }
         escaped.push(c);
