@@ -93,6 +93,10 @@ impl JournalFile {
             let listed = self.listed(cache, self.next);
             let found = listed.and_then(|offset| self.unread_entry(cache, offset)).or_else(|_| {
                 let entry = self.walk(cache)?;
+                if self.listed(cache, self.next + 1) == Ok(entry.offset) {
+                    // The index is right: the walk stepped over an entry whose type is damaged.
+                    return Err(Damage::Invalid);
+                }
                 if !std::mem::replace(&mut self.has_bad_index, true) {
                     problems.add(path, ProblemKind::BadIndex, 1);
                 }
@@ -125,7 +129,10 @@ impl JournalFile {
         let entry = self.head.take()?;
         self.next += 1;
         self.passed = entry.end;
-        self.walked = (entry.end, self.next);
+        // Never back, so that a hostile file cannot have one stretch walked again and again.
+        if entry.end >= self.walked.0 {
+            self.walked = (entry.end, self.next);
+        }
         Some(entry)
     }
 

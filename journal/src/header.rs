@@ -13,6 +13,7 @@ const COMPACT: u32 = 0x10;
 const STATE_ARCHIVED: u8 = 2;
 /// No offset reaches this, so sums of offsets and sizes cannot overflow.
 const MAX_FILE_LEN: u64 = 1 << 40;
+const MIN_ENTRY_LEN: u64 = 72;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Header {
@@ -41,6 +42,7 @@ impl Header {
         if !(LEN as u64..MAX_FILE_LEN).contains(&first_object) {
             return Err(ProblemKind::BadHeader);
         }
+        let end = first_object.saturating_add(u64_at(&bytes, 96)).min(MAX_FILE_LEN);
         Ok(Self {
             unknown_flags: flags & !KNOWN_FLAGS,
             is_compact: flags & COMPACT != 0,
@@ -48,8 +50,8 @@ impl Header {
             file_id: id_at(&bytes, 24),
             seqnum_id: id_at(&bytes, 72),
             first_object,
-            end: first_object.saturating_add(u64_at(&bytes, 96)).min(MAX_FILE_LEN),
-            entries: u64_at(&bytes, 152).min(MAX_FILE_LEN),
+            end,
+            entries: u64_at(&bytes, 152).min(end / MIN_ENTRY_LEN),
             first_array: u64_at(&bytes, 176),
             first_realtime: u64_at(&bytes, 184),
         })

@@ -135,7 +135,7 @@ impl Sources {
         let present: HashSet<u32> = present.map(|source| source.directory).collect();
         self.list_again |= self.all.iter().any(|source| source.misses == 1);
         self.all.retain(|source| {
-            let is_closed = matches!(source.reader, Reader::Absent(_));
+            let is_closed = matches!(source.reader, Reader::Finished(_) | Reader::Absent(_));
             !(is_closed && source.is_gone() && present.contains(&source.directory))
         });
     }
