@@ -1,12 +1,14 @@
 //! The `firstfault` binary: arguments, wiring and terminal output. The crates do the work.
 
 mod commands;
+mod logging;
 mod render;
+mod settings;
 
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{FromArgMatches, Parser};
 use firstfault_model::printable;
 
 use crate::commands::Command;
@@ -23,7 +25,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    match run() {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
@@ -31,6 +33,16 @@ fn main() -> ExitCode {
             ExitCode::from(TROUBLE)
         }
     }
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    let matches = settings::matches().inspect_err(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+    })?;
+    logging::start(settings::innermost(&matches));
+    Cli::from_arg_matches(&matches)?.command.run()
 }
 
 /// Whether the reader of our output has left, as `head` does.

@@ -1,6 +1,8 @@
 //! One module for each subcommand: its arguments, and a `run` that wires the crates together.
 
+mod config;
 mod explain;
+mod notify;
 mod rules;
 
 use std::process::ExitCode;
@@ -11,6 +13,10 @@ pub(crate) enum Command {
     Explain(explain::Args),
     /// Check your own rules
     Rules(rules::Args),
+    /// Try receivers, and list and resend notifications
+    Notify(notify::Args),
+    /// Check a configuration file
+    Config(config::Args),
 }
 
 impl Command {
@@ -18,6 +24,8 @@ impl Command {
         match self {
             Self::Explain(args) => explain::run(&args),
             Self::Rules(args) => rules::run(args),
+            Self::Notify(args) => notify::run(args),
+            Self::Config(args) => config::run(args),
         }
     }
 }
