@@ -1,0 +1,135 @@
+//! The files in tar and zip archives.
+
+use std::cell::Cell;
+use std::io::{self, BufReader, Read, Seek};
+
+use firstfault_model::shorten;
+use zip::ZipArchive;
+use zip::read::read_zipfile_from_stream;
+
+use crate::input::Input;
+
+/// The most that a tar entry's headers may take. The tar crate holds them in memory.
+const TAR_HEADERS: u64 = 1 << 20;
+
+impl Input<'_> {
+    pub(crate) fn tar(
+        &mut self,
+        name: &str,
+        reader: &mut dyn Read,
+        depth: usize,
+    ) -> io::Result<()> {
+        let allowed = Cell::new(TAR_HEADERS);
+        let mut archive = tar::Archive::new(Rationed { reader, allowed: &allowed });
+        for entry in archive.entries().map_err(damaged)? {
+            let mut entry = entry.map_err(damaged)?;
+            allowed.set(u64::MAX);
+            let path = member_path(name, &entry.path_bytes());
+            let kind = entry.header().entry_type();
+            if kind.is_gnu_sparse() {
+                // Its holes are read as zeros that the archive does not hold.
+                let mut entry = self.budget.spending(&mut entry);
+                self.member(&path, &mut entry, depth)?;
+                io::copy(&mut entry, &mut io::sink())?;
+            } else if kind.is_file() {
+                self.member(&path, &mut entry, depth)?;
+            }
+            io::copy(&mut entry, &mut io::sink())?;
+            allowed.set(TAR_HEADERS);
+        }
+        Ok(())
+    }
+
+    /// A zip's table of contents is at its end, so a stream is copied to a temporary file.
+    pub(crate) fn zip_stream(
+        &mut self,
+        name: &str,
+        reader: &mut dyn Read,
+        depth: usize,
+    ) -> io::Result<()> {
+        let mut file = tempfile::tempfile().map_err(no_temporary_file)?;
+        let copied = io::copy(reader, &mut file);
+        self.budget.check()?;
+        self.zip(name, file, depth).and(copied.map(drop))
+    }
+
+    pub(crate) fn zip(
+        &mut self,
+        name: &str,
+        file: impl Read + Seek,
+        depth: usize,
+    ) -> io::Result<()> {
+        let mut file = BufReader::new(file);
+        let Ok(mut archive) = ZipArchive::new(&mut file) else {
+            file.rewind()?;
+            return self.zip_without_contents(name, &mut file, depth);
+        };
+        if archive.is_empty() {
+            return Err(io::Error::other("it is empty"));
+        }
+        for index in 0..archive.len() {
+            let path = member_path(name, archive.by_index_raw(index)?.name_raw());
+            match archive.by_index(index) {
+                Ok(entry) if !entry.is_file() => {}
+                Ok(entry) => self.member(&path, &mut self.budget.spending(entry), depth)?,
+                Err(error) => self.out.tally.skip(&path, format_args!("{error}; unpack it first")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads what it can of a zip that has lost its end.
+    fn zip_without_contents(
+        &mut self,
+        name: &str,
+        file: &mut impl Read,
+        depth: usize,
+    ) -> io::Result<()> {
+        while let Ok(Some(entry)) = read_zipfile_from_stream(file) {
+            if entry.is_file() {
+                let path = member_path(name, entry.name_raw());
+                self.member(&path, &mut self.budget.spending(entry), depth)?;
+            }
+        }
+        Err(io::ErrorKind::UnexpectedEof.into())
+    }
+
+    fn member(&mut self, path: &str, reader: &mut dyn Read, depth: usize) -> io::Result<()> {
+        self.budget.add_member();
+        self.budget.check()?;
+        self.stream(path, reader, depth);
+        self.budget.check()
+    }
+}
+
+fn member_path(archive: &str, member: &[u8]) -> String {
+    let member = String::from_utf8_lossy(member);
+    format!("{archive}/{}", shorten(member.trim_start_matches("./"), 500))
+}
+
+/// The tar crate gives its own errors no kind, and quotes the damaged bytes in them.
+fn damaged(error: io::Error) -> io::Error {
+    match error.kind() {
+        io::ErrorKind::Other => io::Error::other("it is damaged or ends too soon; copy it again"),
+        _ => error,
+    }
+}
+
+pub(crate) fn no_temporary_file(error: io::Error) -> io::Error {
+    io::Error::other(format!("it needs a temporary file ({error}); set TMPDIR, or unpack it first"))
+}
+
+/// A reader that fails when its allowance is spent.
+struct Rationed<'a> {
+    reader: &'a mut dyn Read,
+    allowed: &'a Cell<u64>,
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.reader.read(buffer)?;
+        let left = self.allowed.get().checked_sub(length as u64);
+        self.allowed.set(left.ok_or_else(|| io::Error::other("a header is too long"))?);
+        Ok(length)
+    }
+}

@@ -1,0 +1,22 @@
+//! The limits on input. `docs/input.md` states them for users.
+
+/// The longest line, in bytes. The rest of a longer one is dropped, with a warning.
+pub(crate) const LINE: usize = 1 << 20;
+/// The size, in bytes, at which a record stops taking in further lines.
+pub(crate) const RECORD: usize = 64 << 10;
+/// How much of a file is looked at to learn its form, year and time zone.
+pub(crate) const HEAD: usize = 64 << 10;
+/// How many layers of archive and compression may surround a log.
+pub(crate) const NESTING: usize = 8;
+/// What any one input may unpack to, in bytes.
+pub(crate) const FREE_EXPANSION: u64 = 128 << 20;
+/// What each stored byte may unpack to beyond that.
+pub(crate) const EXPANSION_RATIO: u64 = 300;
+/// The most memory that one decompressor may ask for, as a power of two.
+pub(crate) const WINDOW_LOG: u32 = 27;
+/// The most files in one input's archives.
+pub(crate) const MEMBERS: u64 = 100_000;
+/// The most nodes whose first and last times are kept.
+pub(crate) const NODES: usize = 20_000;
+/// The most skipped files, and the most warnings, that are listed. More are counted.
+pub(crate) const NOTES: usize = 10_000;

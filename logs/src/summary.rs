@@ -1,0 +1,114 @@
+//! What was read, and what was not.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use jiff::Timestamp;
+
+use crate::limits;
+
+/// What a [`Reader`](crate::Reader) read.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// Files and streams that were read, those inside archives included.
+    pub files: u64,
+    /// Lines that were not blank, and journal entries.
+    pub lines: u64,
+    /// Those of them that are in a known format. Prose has none.
+    pub log_lines: u64,
+    /// The files of which nothing was read.
+    pub skipped: Vec<Skipped>,
+    /// One line for each thing that was read only in part.
+    pub warnings: Vec<String>,
+    /// The times that each node's records cover, wanted or not, between `since` and `until`.
+    /// Records with no node are under the empty name.
+    pub nodes: BTreeMap<String, Period>,
+}
+
+/// A file of which nothing was read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Skipped {
+    /// Its path. An archive counts as a folder.
+    pub path: String,
+    /// Why, and what to do about it where something can be done.
+    pub reason: String,
+}
+
+/// From one record to another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Period {
+    /// The earliest time.
+    pub first: Timestamp,
+    /// The latest time.
+    pub last: Timestamp,
+}
+
+/// A summary in the making.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) files: u64,
+    pub(crate) lines: u64,
+    log_lines: u64,
+    skipped: Vec<Skipped>,
+    warnings: Vec<String>,
+    unlisted: u64,
+    nodes: BTreeMap<String, Period>,
+    node_limit: usize,
+    since: Option<Timestamp>,
+    until: Option<Timestamp>,
+}
+
+impl Tally {
+    pub(crate) fn new(since: Option<Timestamp>, until: Option<Timestamp>) -> Self {
+        Self { since, until, node_limit: limits::NODES, ..Self::default() }
+    }
+
+    pub(crate) fn without_spans() -> Self {
+        Self::default()
+    }
+
+    /// Counts a line.
+    pub(crate) fn count(&mut self, is_log: bool) {
+        self.lines += 1;
+        self.log_lines += u64::from(is_log);
+    }
+
+    /// Notes a record, and says whether it is in the period asked for. One with no time is.
+    pub(crate) fn admits(&mut self, node: &str, time: Option<Timestamp>) -> bool {
+        let Some(time) = time else { return true };
+        if self.since.is_some_and(|since| time < since) || self.until.is_some_and(|end| time > end)
+        {
+            return false;
+        }
+        if let Some(period) = self.nodes.get_mut(node) {
+            *period = Period { first: period.first.min(time), last: period.last.max(time) };
+        } else if self.nodes.len() < self.node_limit && node.len() <= 253 {
+            self.nodes.insert(node.to_owned(), Period { first: time, last: time });
+        }
+        true
+    }
+
+    pub(crate) fn skip(&mut self, path: &str, reason: impl Display) {
+        if self.skipped.len() < limits::NOTES {
+            self.skipped.push(Skipped { path: path.to_owned(), reason: reason.to_string() });
+        } else {
+            self.unlisted += 1;
+        }
+    }
+
+    pub(crate) fn warn(&mut self, path: &str, problem: impl Display) {
+        if self.warnings.len() < limits::NOTES {
+            self.warnings.push(format!("{path}: {problem}"));
+        } else {
+            self.unlisted += 1;
+        }
+    }
+
+    pub(crate) fn finish(self) -> Summary {
+        let Self { files, lines, log_lines, skipped, mut warnings, unlisted, nodes, .. } = self;
+        if unlisted > 0 {
+            warnings.push(format!("{unlisted} more files were skipped or read only in part"));
+        }
+        Summary { files, lines, log_lines, skipped, warnings, nodes }
+    }
+}
