@@ -1,0 +1,94 @@
+//! Reads settings as the program that owns them sees the file system.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use yaml_rust2::{Yaml, YamlLoader};
+
+const LARGEST_FILE: u64 = 1 << 20;
+const MOST_ENTRIES: usize = 256;
+
+/// A root directory, and a working directory inside it.
+#[derive(Debug, Clone)]
+pub(super) struct Files {
+    root: PathBuf,
+    working: PathBuf,
+}
+
+impl Files {
+    pub(super) fn under(root: &Path) -> Self {
+        Self { root: root.to_owned(), working: "/".into() }
+    }
+
+    /// The view of the process at `/proc/PID`, if we may look.
+    pub(super) fn of_process(process: &Path) -> Option<Self> {
+        let root = process.join("root");
+        fs::metadata(&root).ok()?;
+        Some(Self { root, working: fs::read_link(process.join("cwd")).ok()? })
+    }
+
+    pub(super) fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+        let file = self.open(path.as_ref())?;
+        if !file.metadata()?.is_file() {
+            return Err(io::ErrorKind::InvalidInput.into());
+        }
+        let mut bytes = Vec::new();
+        file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub(super) fn text(&self, path: impl AsRef<Path>) -> Option<String> {
+        String::from_utf8(self.bytes(path).ok()?).ok()
+    }
+
+    pub(super) fn toml(&self, path: impl AsRef<Path>) -> Option<toml::Value> {
+        self.text(path)?.parse().ok().map(toml::Value::Table)
+    }
+
+    /// The first document of a YAML or JSON file.
+    pub(super) fn yaml(&self, path: impl AsRef<Path>) -> Option<Yaml> {
+        YamlLoader::load_from_str(&self.text(path)?).ok()?.into_iter().next()
+    }
+
+    /// The paths in `folder`, in order.
+    pub(super) fn list(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
+        let folder = folder.as_ref();
+        let entries = fs::read_dir(self.outside(folder)).into_iter().flatten().flatten();
+        let mut paths: Vec<_> =
+            entries.take(MOST_ENTRIES).map(|entry| folder.join(entry.file_name())).collect();
+        paths.sort();
+        paths
+    }
+
+    /// The paths in `folder` that have this extension, in order.
+    pub(super) fn list_of(&self, folder: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
+        let mut paths = self.list(folder);
+        paths.retain(|path| path.extension().is_some_and(|found| found == extension));
+        paths
+    }
+
+    /// Opens without waiting on a FIFO, and keeps absolute links inside the root where it can.
+    fn open(&self, path: &Path) -> io::Result<File> {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let (root, inside) = (File::open(&self.root)?, self.working.join(path));
+        rustix::fs::openat2(root, inside, flags, Mode::empty(), ResolveFlags::IN_ROOT)
+            .or_else(|error| match error {
+                rustix::io::Errno::NOENT => Err(error),
+                _ => rustix::fs::open(self.outside(path), flags, Mode::empty()),
+            })
+            .map(File::from)
+            .map_err(io::Error::from)
+    }
+
+    fn outside(&self, path: &Path) -> PathBuf {
+        let inside = self.working.join(path);
+        self.root.join(inside.strip_prefix("/").unwrap_or(&inside))
+    }
+}
+
+/// The strings of a YAML list.
+pub(super) fn strings(list: &Yaml) -> impl Iterator<Item = &str> {
+    list.as_vec().into_iter().flatten().filter_map(Yaml::as_str)
+}

@@ -1,0 +1,159 @@
+//! What this node's cluster components dial, how that goes, and probes of what fails.
+//!
+//! ```text
+//! settings ─┐
+//! pulls ────┼─ roles ─ outcomes ─┬─ Dial
+//! kernel ───┘             └ probes ┘
+//! ```
+
+mod addresses;
+mod alive;
+mod endpoint;
+mod files;
+mod names;
+mod netlink;
+mod notice;
+mod outcomes;
+mod probe;
+mod pulls;
+mod roles;
+mod settings;
+mod task;
+mod trust;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use firstfault_ebpf::{LoadError, Tracer};
+use firstfault_model::{Dial, Event, Role};
+use tokio::sync::{mpsc, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+pub use addresses::own_addresses;
+use notice::Notice;
+use settings::Settings;
+use task::Task;
+
+/// Notices come in storms and repeat, so those that do not fit are not missed.
+const NOTICES: usize = 1024;
+
+/// What to watch.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// This node's name.
+    pub node: String,
+    /// Whether to trace connects in the kernel.
+    pub ebpf: bool,
+    /// Whether to probe endpoints that fail.
+    pub probes: bool,
+    /// Where the node's files are: `/`, or a container's mount of them.
+    pub root: PathBuf,
+}
+
+/// How well connects are seen.
+#[derive(Debug, Clone)]
+pub struct Health {
+    /// Whether the kernel program runs.
+    pub tracing: Tracing,
+    /// Components' connects that the kernel had no room to record, since the start.
+    pub lost: u64,
+    /// The same, for programs that bore a component's name and were not yet vetted.
+    pub lost_unvetted: u64,
+}
+
+/// The state of the kernel program.
+#[derive(Debug, Clone)]
+pub enum Tracing {
+    /// It runs.
+    On,
+    /// It was turned off.
+    Off,
+    /// It cannot be loaded here.
+    Unavailable(Arc<LoadError>),
+    /// It was loaded, and its maps cannot be read.
+    Failed(String),
+}
+
+/// A destination that this node's components depend on.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KnownEndpoint {
+    /// What it is to them.
+    pub role: Role,
+    /// Its URL or address, without credentials.
+    pub url: String,
+    /// Who uses it.
+    pub component: String,
+    /// The flag or file that names it, or how else it was learnt.
+    pub origin: String,
+}
+
+/// What can be learnt about this node at one glance.
+#[derive(Debug)]
+pub struct Survey {
+    /// Whether the kernel program loads.
+    pub ebpf: Result<(), LoadError>,
+    /// The endpoints in the node's settings.
+    pub endpoints: Vec<KnownEndpoint>,
+}
+
+/// Tries the kernel program and reads the settings under `root`. It blocks, and sends nothing.
+pub fn survey(root: &Path) -> Survey {
+    let mut settings = Settings::default();
+    settings.refresh(root);
+    Survey {
+        ebpf: Tracer::start(&trust::program_names()).map(drop),
+        endpoints: settings.endpoints().map(|endpoint| endpoint.known()).collect(),
+    }
+}
+
+/// Sends a [`Dial`] for what the kernel and the probes see, until it is dropped.
+pub struct Watcher {
+    notices: mpsc::Sender<Notice>,
+    status: watch::Receiver<Status>,
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Status {
+    health: Health,
+    endpoints: Vec<KnownEndpoint>,
+}
+
+impl Watcher {
+    /// Starts on the current tokio runtime. Connects are traced from the moment it returns; if
+    /// they cannot be, it logs why and carries on with probes.
+    pub fn start(options: Options, dials: mpsc::Sender<Dial>) -> Self {
+        let (tracer, tracing) = match options.ebpf.then(|| Tracer::start(&trust::program_names())) {
+            None => (None, Tracing::Off),
+            Some(Ok(tracer)) => (Some(tracer), Tracing::On),
+            Some(Err(error)) => {
+                tracing::warn!("carrying on without eBPF: {error}");
+                tracing::debug!(?error, "the kernel program did not load");
+                (None, Tracing::Unavailable(Arc::new(error)))
+            }
+        };
+        let health = Health { tracing, lost: 0, lost_unvetted: 0 };
+        let (publish, status) = watch::channel(Status { health, endpoints: Vec::new() });
+        let (notices, noticed) = mpsc::channel(NOTICES);
+        let task = tokio::spawn(Task::new(options, tracer, dials, publish).run(noticed));
+        Self { notices, status, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Learns from a recognised event: a pull names a registry, and a fault prompts probes.
+    pub fn notice(&self, event: &Event) {
+        // Faults may fill only half of the queue, so that a storm of them hides no pull.
+        let is_crowded = self.notices.capacity() < NOTICES / 2;
+        if let Some(notice) = Notice::of(event, is_crowded) {
+            _ = self.notices.try_send(notice);
+        }
+    }
+
+    /// How well connects are seen.
+    pub fn health(&self) -> Health {
+        self.status.borrow().health.clone()
+    }
+
+    /// The endpoints learnt so far.
+    pub fn endpoints(&self) -> Vec<KnownEndpoint> {
+        self.status.borrow().endpoints.clone()
+    }
+}

@@ -1,0 +1,164 @@
+//! How a component is started: its arguments and its environment.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::network::files::{Files, strings};
+use crate::network::trust::Program;
+
+const MANIFESTS: [&str; 2] =
+    ["/etc/kubernetes/manifests", "/var/lib/rancher/rke2/agent/pod-manifests"];
+const UNIT_FOLDERS: [&str; 3] =
+    ["/usr/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system"];
+
+/// For components whose processes we cannot see: the program, its unit, a file that shows it is
+/// installed, and the flag that names that file.
+const USUAL: [(&str, &str, &str, &str); 13] = [
+    ("kubelet", "kubelet", "/etc/kubernetes/kubelet.conf", "kubeconfig"),
+    ("kubelet", "kubelet", "/etc/kubernetes/bootstrap-kubelet.conf", "kubeconfig"),
+    ("kubelet", "kubelet", "/var/lib/kubelet/kubeconfig", "kubeconfig"),
+    ("kubelet", "rke2-agent", "/var/lib/rancher/rke2/agent/kubelet.kubeconfig", "kubeconfig"),
+    ("kubelite", "", "/var/snap/microk8s/current/credentials/kubelet.config", "kubeconfig"),
+    ("k3s", "k3s-agent", "/var/lib/rancher/k3s/agent/kubelet.kubeconfig", "kubeconfig"),
+    ("containerd", "k3s", "/var/lib/rancher/k3s/agent/etc/containerd/config.toml", "config"),
+    (
+        "containerd",
+        "rke2-agent",
+        "/var/lib/rancher/rke2/agent/etc/containerd/config.toml",
+        "config",
+    ),
+    ("containerd", "", "/var/snap/microk8s/current/args/containerd.toml", "config"),
+    ("containerd", "containerd", "/etc/containerd/config.toml", "config"),
+    ("crio", "crio", "/etc/crio/crio.conf", "config"),
+    ("crio", "crio", "/etc/crio/crio.conf.d", "config-dir"),
+    ("dockerd", "docker", "/etc/docker/daemon.json", "config-file"),
+];
+
+pub(super) type Environment = BTreeMap<String, String>;
+
+pub(super) struct Invocation {
+    pub(super) program: Program,
+    pub(super) arguments: Vec<String>,
+    pub(super) environment: Environment,
+    pub(super) files: Files,
+}
+
+impl Invocation {
+    /// Every value of `--name value` or `--name=value`, with one dash or two.
+    pub(super) fn flags<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.arguments.iter().enumerate().filter_map(move |(index, argument)| {
+            let flag = argument.strip_prefix('-')?.trim_start_matches('-');
+            match flag.strip_prefix(name)? {
+                "" => self.arguments.get(index + 1).map(String::as_str),
+                rest => rest.strip_prefix('='),
+            }
+        })
+    }
+
+    pub(super) fn flag<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.flags(name).last().filter(|value| !value.is_empty())
+    }
+
+    /// The file that a flag names, or else the first of the usual ones that exists.
+    pub(super) fn file<'a>(&'a self, flag: &'a str) -> Option<&'a str> {
+        self.flag(flag).or_else(|| {
+            let is_ours = |name| Program::with_executable(name).map(|program| program.component);
+            let mut usual = USUAL.iter().filter(|(program, _, _, its_flag)| {
+                is_ours(program) == Some(self.program.component) && *its_flag == flag
+            });
+            usual.find(|(_, _, path, _)| exists(&self.files, path)).map(|(_, _, path, _)| *path)
+        })
+    }
+}
+
+fn exists(files: &Files, path: &str) -> bool {
+    files.bytes(path).is_ok() || !files.list(path).is_empty()
+}
+
+/// The components that are installed where they usually are.
+pub(super) fn usual(files: &Files) -> impl Iterator<Item = Invocation> {
+    let installed = USUAL.iter().filter(|(_, _, path, _)| exists(files, path));
+    installed.filter_map(|(program, unit, path, flag)| {
+        // A distribution's unit is named for the node's part in the cluster.
+        let units = [unit.replace("-agent", ""), unit.replace("-agent", "-server")];
+        let units = units.into_iter().chain([unit.replace("k3s", "k3s-agent"), (*unit).to_owned()]);
+        Some(Invocation {
+            program: Program::with_executable(program)?,
+            arguments: vec![format!("--{flag}={path}")],
+            environment: units.flat_map(|unit| unit_environment(files, &unit)).collect(),
+            files: files.clone(),
+        })
+    })
+}
+
+/// The components that the kubelet is told to run, whether or not it can.
+pub(super) fn static_pods(files: &Files) -> impl Iterator<Item = Invocation> {
+    let manifests = MANIFESTS.iter().flat_map(|folder| files.list_of(folder, "yaml"));
+    manifests.filter_map(|path| {
+        let container = &files.yaml(path)?["spec"]["containers"][0];
+        let mut words = strings(&container["command"]).chain(strings(&container["args"]));
+        let program = Program::with_executable(words.next()?.rsplit('/').next()?)?;
+        let variables = container["env"].as_vec().into_iter().flatten();
+        let environment = variables.filter_map(|variable| {
+            Some((variable["name"].as_str()?.to_owned(), variable["value"].as_str()?.to_owned()))
+        });
+        Some(Invocation {
+            program,
+            arguments: words.map(str::to_owned).collect(),
+            environment: environment.filter(|(name, _)| is_of_use(name)).collect(),
+            files: files.clone(),
+        })
+    })
+}
+
+/// The environment that systemd gives a service. Unlike the process's own, anyone may read it.
+pub(super) fn unit_environment(files: &Files, service: &str) -> Environment {
+    let unit =
+        UNIT_FOLDERS.iter().rev().find_map(|at| files.text(format!("{at}/{service}.service")));
+    let drop_ins = UNIT_FOLDERS
+        .iter()
+        .flat_map(|at| files.list_of(format!("{at}/{service}.service.d"), "conf"));
+    let texts: Vec<_> =
+        unit.into_iter().chain(drop_ins.filter_map(|path| files.text(path))).collect();
+    let values = |key: &'static str| {
+        let lines = texts.iter().flat_map(|text| text.lines());
+        lines.filter_map(move |line| line.trim().strip_prefix(key))
+    };
+    let mut environment = assignments(values("Environment=").flat_map(words));
+    for path in values("EnvironmentFile=") {
+        let path = path.trim_start_matches('-').replace("%N", service);
+        let text = files.text(Path::new(&path)).unwrap_or_default();
+        environment.extend(assignments(text.lines().map(|line| words(line).join(" "))));
+    }
+    environment
+}
+
+/// The variables that we use, among `NAME=value` texts. The rest may be secrets.
+pub(super) fn assignments(texts: impl Iterator<Item = impl AsRef<str>>) -> Environment {
+    let assignment = |text: &str| {
+        let (name, value) = text.split_once('=')?;
+        is_of_use(name).then(|| (name.to_owned(), value.to_owned()))
+    };
+    texts.filter_map(|text| assignment(text.as_ref())).collect()
+}
+
+fn is_of_use(name: &str) -> bool {
+    name.to_ascii_uppercase().ends_with("_PROXY")
+        || matches!(name, "SSL_CERT_FILE" | "SSL_CERT_DIR" | "K3S_URL" | "RKE2_URL")
+        || matches!(name, "ETCD_NAME" | "ETCD_INITIAL_CLUSTER" | "ETCD_PEER_TRUSTED_CA_FILE")
+}
+
+/// Splits at the spaces outside quotes, and drops the quotes.
+fn words(line: &str) -> Vec<String> {
+    let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
+    for c in line.trim().chars() {
+        match (c, quote) {
+            ('"' | '\'', None) => quote = Some(c),
+            (c, Some(open)) if c == open => quote = None,
+            (' ', None) => words.push(std::mem::take(&mut word)),
+            (c, _) => word.push(c),
+        }
+    }
+    words.push(word);
+    words
+}

@@ -1,0 +1,103 @@
+//! The endpoints that this node's components are configured to use.
+
+mod containerd;
+mod invocation;
+mod kubernetes;
+mod processes;
+mod proxies;
+mod runtime;
+#[cfg(test)]
+pub(super) mod tests;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::endpoint::Endpoint;
+use super::files::Files;
+use super::trust::Kind;
+use invocation::Invocation;
+pub(super) use runtime::Runtime;
+
+/// What each component was last seen to be configured with. One that has crashed keeps its entry.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Settings {
+    components: BTreeMap<&'static str, Component>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Component {
+    endpoints: Vec<Endpoint>,
+    runtime: Option<Runtime>,
+    /// Whether this came from its command line, which beats any guess from the usual files.
+    was_running: bool,
+}
+
+impl Settings {
+    /// Reads the running components' command lines, and the files under `root`. It blocks.
+    pub(super) fn refresh(&mut self, root: &Path) {
+        let files = Files::under(root);
+        self.learn(processes::running(&files), &files);
+    }
+
+    /// Settings from the files under `root` alone.
+    #[cfg(test)]
+    pub(super) fn from_files(root: &Path) -> Self {
+        let mut settings = Self::default();
+        settings.learn(Vec::new(), &Files::under(root));
+        settings
+    }
+
+    fn learn(&mut self, running: Vec<Invocation>, files: &Files) {
+        let mut found = BTreeMap::<_, Component>::new();
+        for invocation in &running {
+            found.entry(invocation.program.component).or_default().add(invocation, true);
+        }
+        for invocation in invocation::static_pods(files) {
+            found.entry(invocation.program.component).or_insert_with(|| Component::of(&invocation));
+        }
+        for invocation in invocation::usual(files) {
+            let component = invocation.program.component;
+            if !self.components.get(component).is_some_and(|known| known.was_running) {
+                found.entry(component).or_insert_with(|| Component::of(&invocation));
+            }
+        }
+        self.components.extend(found);
+    }
+
+    pub(super) fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
+        self.components.values().flat_map(|component| &component.endpoints)
+    }
+
+    pub(super) fn endpoints_of(&self, component: &str) -> &[Endpoint] {
+        self.components.get(component).map_or(&[], |component| &component.endpoints)
+    }
+
+    pub(super) fn runtime(&self, component: &str) -> Option<&Runtime> {
+        self.components.get(component)?.runtime.as_ref()
+    }
+}
+
+impl Component {
+    fn of(invocation: &Invocation) -> Self {
+        let mut component = Self::default();
+        component.add(invocation, false);
+        component
+    }
+
+    fn add(&mut self, invocation: &Invocation, is_running: bool) {
+        let endpoints = match invocation.program.kind {
+            Kind::Runtime => {
+                let (runtime, endpoints) = runtime::read(invocation);
+                self.runtime = Some(runtime);
+                endpoints
+            }
+            _ => kubernetes::read(invocation),
+        };
+        for endpoint in endpoints {
+            if !self.endpoints.iter().any(|known| known.is_same_as(&endpoint)) {
+                self.endpoints.push(endpoint);
+            }
+        }
+        self.was_running = is_running;
+    }
+}
