@@ -4,7 +4,7 @@ use crate::containers::Containers;
 use crate::draft::{Draft, Output};
 use crate::format::header::Header;
 use crate::format::journal::{Fields, Listing};
-use crate::format::{Entry, envelope, event_row};
+use crate::format::{Entry, envelope, event_row, tool};
 use crate::origin::Origin;
 use crate::paste::wrap::{Break, Previous, without_pager_mark};
 use crate::paste::{Kind, Layout, Line, split, without_bold};
@@ -144,7 +144,10 @@ impl Text {
                 Some(entry) => self.enveloped(rest, entry, line.indent, out),
                 None => self.bare(Line { text: rest, ..line }, may_continue && is_first, out),
             };
-            is_log |= self.previous.is_log || self.speaker.is_in_table();
+            is_log = is_log
+                || self.previous.is_log
+                || self.speaker.is_in_table()
+                || tool::is_error_chain(&rest[..length]);
             rest = rest[length..].trim_ascii_start();
         }
         self.previous.length = line.length();

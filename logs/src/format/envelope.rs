@@ -164,7 +164,9 @@ fn undated(mut scan: Scan<'_>) -> Option<Entry<'_>> {
 /// `host program[1]: `, or the same with no host.
 fn sender(when: When, scan: Scan<'_>) -> Option<Entry<'_>> {
     let mut after_host = scan;
-    let node = after_host.run(is_host_byte);
+    // People mask names with stars and brackets.
+    let node = after_host
+        .run(|byte| is_host_byte(byte) || matches!(byte, b'*' | b'<' | b'>' | b'$' | b'{' | b'}'));
     let is_level = node.bytes().all(|b| b.is_ascii_uppercase()) && named_level(node).is_some();
     if after_host.blanks() && !is_level {
         tagged(when, node, after_host)

@@ -70,7 +70,7 @@ fn level(kind: &str) -> Option<Level> {
 }
 
 /// `45s`, `2m32s`, `3d4h`.
-fn is_age(word: &str) -> bool {
+pub(crate) fn is_age(word: &str) -> bool {
     let is_unit = |byte: u8| b"smhdy".contains(&byte);
     let is_duration = word.starts_with(|c: char| c.is_ascii_digit())
         && word.bytes().next_back().is_some_and(is_unit)

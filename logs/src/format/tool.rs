@@ -21,7 +21,8 @@ const ERRORS: &[&str] = &[
     "docker: ",
 ];
 
-const CRASHES: &[&str] = &["panic: ", "fatal error: ", "goroutine ", "SIGABRT: ", "[signal SIG"];
+const CRASHES: &[&str] =
+    &["panic: ", "fatal error: ", "goroutine ", "SIGABRT: ", "[signal SIG", "created by "];
 
 const STATUS: &[&str] = &[
     "● ",
@@ -47,6 +48,11 @@ const STATUS: &[&str] = &[
     "Events:",
     "apiVersion: ",
     "- apiVersion: ",
+    "😄 ",
+    "❌ ",
+    "💣 ",
+    "* minikube v",
+    "X Exiting due to ",
 ];
 
 pub(crate) fn is_kubeadm(line: &str) -> bool {
@@ -78,10 +84,27 @@ pub(crate) fn is_kubectl_error(line: &str) -> bool {
 
 /// Whether this begins a Go program's crash report, or a part of it.
 pub(crate) fn is_crash(line: &str) -> bool {
-    starts_with_any(line, CRASHES)
+    let is_call = || {
+        let function = line.split(' ').next().unwrap_or("");
+        line.ends_with(')')
+            && function
+                .split_once('(')
+                .is_some_and(|(name, _)| name.contains('.') || name == "panic")
+            && (line.contains("0x") || line.ends_with("(...)") || line.ends_with("()"))
+    };
+    starts_with_any(line, CRASHES) || is_call()
 }
 
-/// Whether this is from `systemctl status`, `kubectl describe`, or journalctl's own remarks.
+/// Whether `line` reads as a program's error, though it has no header: Go's chain of causes.
+pub(crate) fn is_error_chain(line: &str) -> bool {
+    let mut links = line.split(": ");
+    let is_chain =
+        links.nth(1).is_some() && (links.next().is_some() || !line.starts_with(char::is_uppercase));
+    let words = ["ailed", "rror", "nable to ", "annot ", "ould not ", "x509", "dial ", "denied"];
+    is_chain && words.iter().any(|word| line.contains(word)) || line.contains("\"msg\":\"")
+}
+
+/// Whether this is from `systemctl status`, `kubectl describe`, minikube, or journalctl itself.
 pub(crate) fn is_status(line: &str) -> bool {
     starts_with_any(line, STATUS)
 }

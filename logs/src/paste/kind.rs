@@ -40,11 +40,14 @@ impl Kind {
     pub(crate) fn continues(&self, seam: &Break<'_>) -> bool {
         match self {
             Self::Plain => seam.before.is_empty() || seam.is_wrap(),
-            Self::Headed | Self::Crash => seam.before.is_empty(),
+            // kubeadm quotes crictl's lines, header and all.
+            Self::Headed => seam.before.is_empty() || seam.before.ends_with(" output:"),
+            Self::Crash => seam.before.is_empty(),
             // These phrases also come in the middle of other programs' errors.
             Self::ToolError => {
-                let is_introduced = seam.before.ends_with(':') && seam.previous.is_log;
-                seam.before.is_empty() || seam.is_mid_sentence() || is_introduced && seam.is_wrap()
+                let is_introduced = seam.before.ends_with([':', '=']) && seam.previous.is_log;
+                let is_broken = seam.previous.is_log && seam.is_at_edge() || seam.is_mid_sentence();
+                seam.before.is_empty() || is_broken || is_introduced && seam.is_wrap()
             }
             _ => false,
         }

@@ -3,6 +3,7 @@
 pub(crate) mod colour;
 pub(crate) mod command;
 mod kind;
+mod layout;
 mod line;
 pub(crate) mod split;
 mod survey;
@@ -10,5 +11,6 @@ mod words;
 pub(crate) mod wrap;
 
 pub(crate) use kind::Kind;
+pub(crate) use layout::Layout;
 pub(crate) use line::{Line, without_bold};
-pub(crate) use survey::{Layout, survey};
+pub(crate) use survey::survey;

@@ -5,7 +5,7 @@ use memchr::{memchr_iter, memchr2_iter};
 
 use crate::format::header::Header;
 use crate::format::{Entry, envelope, event_row, tool};
-use crate::scan::{Scan, opening};
+use crate::scan::{Scan, opening, starts_with_any};
 use crate::time::When;
 
 /// How far ahead a header is looked for from where one might begin.
@@ -38,9 +38,8 @@ pub(crate) fn in_bare(line: &str, is_event: bool) -> Option<usize> {
         let is_file = before.ends_with(':') && before.len() < REACH && !before.contains(' ');
         is_file || !is_introduced(before, true) && !quotes.are_open(line, *at)
     });
-    let line_end = timed.unwrap_or(line.len());
-    let untimed = if is_event { next_event(line, line_end) } else { next_bracket(line, line_end) };
-    untimed.or(timed)
+    let tagged = next_bracket(line, timed.unwrap_or(line.len())).or(timed);
+    next_event(line, tagged.unwrap_or(line.len()), is_event).or(tagged)
 }
 
 /// A tag of kubeadm's, or the next of several JSON objects.
@@ -58,14 +57,18 @@ fn next_bracket(line: &str, end: usize) -> Option<usize> {
     })
 }
 
-fn next_event(line: &str, end: usize) -> Option<usize> {
-    let mut starts = memchr2_iter(b'N', b'W', &line.as_bytes()[..end]);
-    starts.find(|at| {
-        // In `get events` the type is not the first column, so leave those rows whole.
-        line.starts_with(['N', 'W'])
-            && line[..*at].ends_with(' ')
-            && event_row::parse(opening(&line[*at..], REACH))
-                .is_some_and(|row| !row.program.is_empty())
+/// The next row of a table of events. If `line` begins with a row, the first type is its own.
+fn next_event(line: &str, end: usize, is_event: bool) -> Option<usize> {
+    let starts = memchr2_iter(b'N', b'W', &line.as_bytes()[..end]);
+    let types = starts.filter(|at| starts_with_any(&line[*at..], &["Normal ", "Warning "]));
+    types.skip(usize::from(is_event)).find_map(|at| {
+        let before = line[..at].strip_suffix(' ')?.trim_ascii_end();
+        let row = event_row::parse(opening(&line[at..], REACH))?;
+        // In `get events` the age comes first, and in `describe` it comes later.
+        let age = before.rsplit(' ').next().filter(|word| event_row::is_age(word));
+        let start =
+            age.filter(|_| row.program.is_empty()).map_or(at, |age| before.len() - age.len());
+        (start > 0).then_some(start)
     })
 }
 

@@ -11,7 +11,7 @@ const WORDS: &str = "a accept access address after allocate already an and any a
     exist exists exit exited expected expired failed failure fatal fetch file files find flag \
     for forbidden found from gave get getsockopt getting handshake has have head headers host \
     http https image implemented in init initialize initialized internal invalid is it kube \
-    kubelet kubernetes leader lease left limit list listen load local lookup manifest many match \
+    kubeconfig kubelet kubernetes leader lease left limit list listen load local lookup manifest many match \
     matching member memory misbehaving mismatch missing mount must name namespace network no \
     node nodes not of off on open operation or out peer pending permission permitted plugin pod \
     pods port post process provide proxy proxyconnect pull pulling quota range rate reached read \

@@ -4,6 +4,9 @@
 //! it between words, a little before some column. Either way the first part is about as long as
 //! any line in the paste.
 
+use std::net::Ipv4Addr;
+
+use super::layout::Wrapping;
 use super::words::{is_connective, is_word};
 use super::{Layout, Line};
 use crate::scan::{opening, starts_with_any};
@@ -38,76 +41,80 @@ impl Break<'_> {
     /// Whether the next line continues the record, given that it does not look like a first line.
     pub(crate) fn is_wrap(&self) -> bool {
         let Self { before, previous, next, .. } = self;
-        if next.text.starts_with(", ") || next.text.starts_with(": ") {
+        let is_indented = next.indent > previous.first_indent;
+        if starts_with_any(next.text, &[", ", ": "]) || previous.is_log && self.is_at_edge() {
             return true;
         }
         if is_cut(before) || starts_with_any(next.text, &["- ", "--", "* ", "..."]) {
-            return self.is_at_edge() || self.is_mid_sentence();
+            return self.is_mid_sentence();
         }
-        if next.indent > previous.first_indent && previous.is_log {
+        if is_indented && previous.is_log {
             return true;
         }
-        if previous.length < NARROWEST || is_table_row(next.text) && !self.is_at_edge() {
+        if self.length_with_word() < NARROWEST || is_table_row(next.text) {
             return false;
         }
         if !previous.is_log && (is_table_row(before) || begin_alike(before, next.text)) {
             return false;
         }
-        if next.indent > previous.first_indent {
-            return !is_yaml_field(next.text) || self.is_unfinished() && !before.ends_with(':');
+        if is_yaml_field(next.text) && is_yaml_field(before) && !previous.is_log {
+            return self.is_mid_sentence();
         }
-        self.is_at_edge() || self.is_unfinished() && self.is_full() || self.reads_on()
+        is_indented && previous.length >= NARROWEST
+            || self.is_at_edge() && (before.contains(": ") || before.contains("fail"))
+            || self.is_full() && (self.is_unfinished() || self.reads_on())
     }
 
     /// Whether the record stopped where nothing but a wrap would stop it.
     pub(crate) fn is_mid_sentence(&self) -> bool {
-        let last_word = self.before.rsplit(' ').next().unwrap_or("");
-        self.previous.length >= NARROWEST && is_connective(last_word) && self.is_full()
+        self.previous.length >= NARROWEST && is_connective(self.last_word()) && self.is_full()
     }
 
-    /// Whether the last line filled the terminal, but for a space that was trimmed.
+    /// Whether the last line ended where this paste's lines are wrapped.
     pub(crate) fn is_at_edge(&self) -> bool {
         let end = self.previous.indent + self.previous.length;
-        self.layout.edge.is_some_and(|edge| end == edge.column || end + 1 == edge.column)
+        match self.layout.wrapping {
+            Wrapping::Unknown => false,
+            // A space in the last column has been trimmed.
+            Wrapping::Anywhere { column, .. } => end == column || end + 1 == column,
+            Wrapping::BetweenWords { column } => {
+                self.previous.indent + self.length_with_word() > column
+            }
+        }
     }
 
     fn is_unfinished(&self) -> bool {
-        let is_open =
-            |quote: u8| self.before.bytes().filter(|byte| *byte == quote).count() % 2 == 1;
+        let is_in_quotes = self.before.bytes().filter(|byte| *byte == b'"').count() % 2 == 1;
         self.before.ends_with([':', '=', ',', '-', '/', '\\', '('])
-            || self.is_mid_sentence()
-            || is_open(b'"')
+            || is_connective(self.last_word())
+            || is_in_quotes
+    }
+
+    fn last_word(&self) -> &str {
+        self.before.rsplit(' ').next().unwrap_or("")
+    }
+
+    fn length_with_word(&self) -> usize {
+        self.previous.length + 1 + first_word(self.next.text).len()
     }
 
     /// Whether the next word would have made the last line about as long as the longest.
     fn is_full(&self) -> bool {
-        let word = self.next.text.split(' ').next().unwrap_or("");
-        let longest = self.layout.longest;
-        (self.previous.length + word.len()) * 4 >= longest * 3
+        self.length_with_word() * 4 >= self.layout.longest * 3
     }
 
-    /// Whether the next line begins as the middle of a message does.
+    /// Whether the next line begins as the middle of an error does.
     fn reads_on(&self) -> bool {
         let text = self.next.text;
         let is_fresh =
             starts_with_any(text, &["failed ", "error ", "unable ", "stdout:", "stderr:"]);
         let is_error = self.previous.is_log || self.before.contains(": ");
-        let is_inside = text
-            .starts_with(|c: char| c.is_ascii() && !c.is_ascii_uppercase() && c != '[')
-            || self.splits_word();
-        is_error && is_inside && !is_fresh && self.is_full() && !self.before.ends_with(['!', '?'])
-    }
-
-    /// The letters on either side of the break.
-    fn fragments(&self) -> (&str, &str) {
-        let is_other = |c: char| !c.is_ascii_alphabetic();
-        let tail = self.before.rsplit(is_other).next().unwrap_or("");
-        (tail, self.next.text.split(is_other).next().unwrap_or(""))
-    }
-
-    fn splits_word(&self) -> bool {
-        let (tail, head) = self.fragments();
-        !tail.is_empty() && !head.is_empty() && is_word(&[tail, head].concat())
+        let is_inside =
+            text.starts_with(|c: char| c.is_ascii() && !c.is_ascii_uppercase() && c != '[');
+        is_error
+            && (is_inside || self.splits_word())
+            && !is_fresh
+            && !self.before.ends_with(['!', '?'])
     }
 
     /// What the break replaced: a space, or nothing.
@@ -116,16 +123,24 @@ impl Break<'_> {
     }
 
     fn is_inside_word(&self) -> bool {
-        let Self { before, previous, next, layout } = self;
-        let (tail, head) = self.fragments();
-        if let Some(edge) = layout.edge.filter(|_| self.is_at_edge()) {
-            let has_space =
-                previous.indent + previous.length < edge.column || next.indent > edge.margin;
-            let are_words = tail.len() > 2 && head.len() > 2 && is_word(tail) && is_word(head);
-            return !has_space && (!are_words || self.splits_word());
-        }
-        if next.text.starts_with([',', ':', ';', ')', ']', '&', '?']) {
+        let Self { previous, next, .. } = self;
+        let (last, first) = (self.last_word(), first_word(next.text));
+        if first.starts_with([',', ':', ';', ')', ']', '?']) || is_address(last, first) {
             return true;
+        }
+        if let Wrapping::Anywhere { column, margin } = self.layout.wrapping
+            && self.is_at_edge()
+        {
+            let has_space = previous.indent + previous.length < column || next.indent > margin;
+            // Lines of one kind are alike, so breaks between their words can also line up.
+            let ends_word = last.len() > 1
+                && last.ends_with(|c: char| c.is_ascii_lowercase() || c == '"')
+                && !last.contains('=');
+            let are_words = ends_word
+                && first.len() > 2
+                && first.starts_with(char::is_lowercase)
+                && is_word(first);
+            return !has_space && (!are_words || self.splits_word());
         }
         if previous.ends_in_space
             || next.indent > previous.first_indent
@@ -133,25 +148,42 @@ impl Break<'_> {
         {
             return false;
         }
-        let last = before.rsplit(' ').next().unwrap_or("");
-        let first = next.text.split(' ').next().unwrap_or("");
-        let is_digit = |c: char| c.is_ascii_digit();
-        let has_marks =
-            |word: &str| word.trim_end_matches([':', ',']).contains(['/', '.', '=', '&']);
+        // Whatever breaks only between words leaves a ragged edge.
+        let may_split = previous.length + 4 >= self.layout.longest;
+        let is_ragged = matches!(self.layout.wrapping, Wrapping::BetweenWords { .. });
+        let has_marks = |word: &str| word.trim_end_matches([':', ',']).contains(['/', '.', '&']);
         match last.as_bytes() {
             [.., _, b'-' | b'/' | b'_' | b'=' | b'&' | b'\\'] | [.., b'(' | b'[' | b'{'] => true,
             [.., b'.'] => {
                 !first.starts_with(char::is_uppercase) && has_marks(&last[..last.len() - 1])
             }
-            [.., digit, b':'] => {
-                digit.is_ascii_digit() && first.starts_with(is_digit) && first.ends_with(':')
-            }
-            [.., b'"' | b',' | b')' | b']' | b'}' | b'='] => false,
+            [.., b'"' | b':' | b',' | b')' | b']' | b'}' | b'='] => false,
             _ if self.splits_word() => true,
             _ if is_word(last) || is_word(first.trim_end_matches([':', ','])) => false,
-            _ => has_marks(last) && first.len() > 1 || first.starts_with(['.', '/', '-']),
+            _ if is_ragged => {
+                may_split && has_marks(last) && (has_marks(first) || first.contains('='))
+            }
+            _ => may_split || has_marks(last) && (has_marks(first) || first.contains('=')),
         }
     }
+
+    /// Whether the letters on either side of the break make a known word.
+    fn splits_word(&self) -> bool {
+        let is_other = |c: char| !c.is_ascii_alphabetic();
+        let tail = self.before.rsplit(is_other).next().unwrap_or("");
+        let head = self.next.text.split(is_other).next().unwrap_or("");
+        !tail.is_empty() && !head.is_empty() && is_word(&[tail, head].concat())
+    }
+}
+
+pub(super) fn first_word(text: &str) -> &str {
+    text.split(' ').next().unwrap_or(text)
+}
+
+/// Whether these are the halves of `10.0.0.1:443:`.
+fn is_address(host: &str, port: &str) -> bool {
+    host.strip_suffix(':').is_some_and(|host| host.parse::<Ipv4Addr>().is_ok())
+        && port.strip_suffix(':').is_some_and(|port| port.parse::<u16>().is_ok())
 }
 
 /// Whether a pager or systemctl cut the line short.
@@ -169,7 +201,7 @@ pub(super) fn begin_alike(one: &str, other: &str) -> bool {
 }
 
 fn is_yaml_field(text: &str) -> bool {
-    text.split(' ').next().is_some_and(|word| word.ends_with(':'))
+    first_word(text).ends_with(':')
 }
 
 /// `message` without the mark that `less` puts on a line that runs off the screen.
