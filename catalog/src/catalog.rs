@@ -11,7 +11,7 @@ use crate::cause::Cause;
 use crate::chain::Vocabulary;
 use crate::file::{RuleFile, RulesError, Source};
 use crate::matcher::Matcher;
-use crate::rule::{Rule, SignalRules};
+use crate::rule::{Rule, SignalRules, Success};
 use crate::validate;
 
 const BUILTIN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
@@ -97,6 +97,11 @@ impl Catalog {
     pub fn cause(&self, id: &str) -> Option<&Cause> {
         let index = self.causes.binary_search_by(|cause| cause.id.as_str().cmp(id)).ok()?;
         self.causes.get(index)
+    }
+
+    /// The success with this name.
+    pub fn success(&self, name: &str) -> Option<Success> {
+        self.signals.iter().find(|signal| signal.name == name)?.as_success()
     }
 
     /// The causes that an edge names: one id, or `family.*`.

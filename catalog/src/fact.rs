@@ -32,3 +32,11 @@ pub const ROLE: &str = "role";
 pub const SEVERITY: &str = "severity";
 /// Present on a line that can support an incident but not make one.
 pub const WEAK: &str = "weak";
+/// Present when the error shows the server's own state, such as a closed port, and not the path's.
+pub const SERVER_AT_FAULT: &str = "server_at_fault";
+/// Present when a server complains of a client that it does not name.
+pub const CLIENT_AT_FAULT: &str = "client_at_fault";
+/// Present when the image has the name of a cluster component's.
+pub const CLUSTER_IMAGE: &str = "cluster_image";
+/// Present when the line says that a sandbox, a system pod or kubeadm needs the image.
+pub const CLUSTER_NEEDS_IMAGE: &str = "cluster_needs_image";

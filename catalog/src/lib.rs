@@ -23,12 +23,13 @@ mod validate;
 
 pub use catalog::Catalog;
 pub use cause::{Advice, Cause, Depth, Lasts, OnePer};
-pub use chain::split_port;
+pub use chain::{registry_of_image, split_port};
 pub use component::{component_of, is_distribution};
 pub use file::{RuleFile, RulesError};
 pub use fold::Folder;
 pub use recogniser::Recogniser;
 pub use redact::redact;
+pub use rule::Success;
 pub use template::{Names, list};
 pub use validate::{check, record_of};
 
@@ -36,5 +37,7 @@ pub use validate::{check, record_of};
 pub const UNKNOWN: &str = "unknown";
 /// In `recovers`: a connect or a probe reached the same endpoint.
 pub const REACHABLE: &str = "reachable";
+/// In `recovers`: the very image that failed was pulled.
+pub const SAME_IMAGE_PULLED: &str = "same-image-pulled";
 /// In `recovers`: the component started again and stayed up.
 pub const COMPONENT_UP: &str = "component-up";

@@ -1,5 +1,6 @@
 //! Turns records and dials into events.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use firstfault_model::{
@@ -20,18 +21,28 @@ const LONGEST_EVIDENCE: usize = 700;
 /// The most bytes of a subject or a fact.
 const LONGEST_FACT: usize = 300;
 
+/// Past this many registries, what their pulls were for is learnt again.
+const MOST_REGISTRIES: usize = 256;
+
 /// Reads the records of one agent or one diagnosis.
 #[derive(Debug)]
 pub struct Recogniser {
     catalog: Arc<Catalog>,
     line: Line,
     last_errors: LastErrors,
+    /// What the latest pull from each registry was for, which a connect cannot tell.
+    pulls: BTreeMap<String, Facts>,
 }
 
 impl Recogniser {
     /// A recogniser that has read nothing yet.
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, line: Line::default(), last_errors: LastErrors::default() }
+        Self {
+            catalog,
+            line: Line::default(),
+            last_errors: LastErrors::default(),
+            pulls: BTreeMap::new(),
+        }
     }
 
     /// The prefilter: whether a message, or a whole line that holds one, is worth [`Self::read`].
@@ -70,13 +81,24 @@ impl Recogniser {
             self.last_errors.note(record, speaker, &message);
         }
         out.extend(fault);
-        out.extend(reading.signals.into_iter().filter_map(|hit| origin.event(hit)));
+        for event in reading.signals.into_iter().filter_map(|hit| origin.event(hit)) {
+            if event.signal.kind == Kind::Activity {
+                if self.pulls.len() >= MOST_REGISTRIES {
+                    self.pulls.clear();
+                }
+                self.pulls.insert(event.signal.subject.clone(), event.signal.facts.clone());
+            }
+            out.push(event);
+        }
     }
 
     /// The fault or success that `dial` is, if the catalog knows it.
     pub fn dial(&self, dial: &Dial) -> Option<Event> {
-        let chain = Chain::of_dial(dial);
+        let mut chain = Chain::of_dial(dial);
         let mut signal = if dial.failure.is_some() {
+            let pull =
+                chain.facts.get(fact::REGISTRY).and_then(|registry| self.pulls.get(registry));
+            chain.facts = pull.cloned().into_iter().flatten().chain(chain.facts).collect();
             let speaker = Speaker::of(&dial.component);
             signal_of(self.catalog.matcher().dial(&self.catalog, chain, speaker)?)
         } else {

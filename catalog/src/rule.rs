@@ -46,8 +46,27 @@ pub(crate) struct Rule {
 pub(crate) struct SignalRules {
     pub(crate) kind: SignalKind,
     pub(crate) name: String,
-    #[serde(rename = "rule")]
+    settle: Option<u32>,
+    #[serde(default)]
+    anywhere: bool,
+    #[serde(default, rename = "rule")]
     pub(crate) rules: Vec<Rule>,
+}
+
+/// How much a success proves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Success {
+    /// The seconds that must pass without a failure before it counts, if not the usual.
+    pub settle: Option<u32>,
+    /// Whether it counts for the faults of other nodes too.
+    pub anywhere: bool,
+}
+
+impl SignalRules {
+    pub(crate) fn as_success(&self) -> Option<Success> {
+        (self.kind == SignalKind::Success)
+            .then_some(Success { settle: self.settle, anywhere: self.anywhere })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

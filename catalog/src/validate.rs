@@ -12,12 +12,13 @@ use crate::file::{RuleFile, RulesError, Source};
 use crate::plain::Line;
 use crate::rule::Rule;
 use crate::template::Template;
-use crate::{COMPONENT_UP, REACHABLE, Recogniser, UNKNOWN};
+use crate::{COMPONENT_UP, REACHABLE, Recogniser, SAME_IMAGE_PULLED, UNKNOWN};
 
 /// A shorter literal would let most lines through the prefilter.
 const SHORTEST_ANCHOR: usize = 5;
 /// The names that the engine and the product's own reports give to every template.
-const GIVEN_NAMES: &[&str] = &["cause", "component", "node", "nodes", "offset", "subject", "unit"];
+const GIVEN_NAMES: &[&str] =
+    &["cause", "component", "node", "nodes", "offset", "servers", "subject", "unit", "witnesses"];
 
 /// Refuses a file that would not work as written.
 pub(crate) fn usable(catalog: &Catalog, source: Source<'_>) -> Result<(), RulesError> {
@@ -74,8 +75,8 @@ fn cause_mistakes(catalog: &Catalog, cause: &Cause, source: Source<'_>) -> Vec<R
         }
     }
     for name in &cause.recovers {
-        let is_signal = catalog.signals.iter().any(|signal| signal.name == *name);
-        if !is_signal && name != REACHABLE && name != COMPONENT_UP {
+        let is_built_in = [REACHABLE, COMPONENT_UP, SAME_IMAGE_PULLED].contains(&name.as_str());
+        if !is_built_in && catalog.success(name).is_none() {
             errors.push(source.error(name, format!("there is no success named {name}")));
         }
     }

@@ -11,7 +11,7 @@ use crate::pattern::{Pattern, first_match};
 use crate::plain::Line;
 
 pub(crate) use target::add_registry_of_image;
-pub use target::split_port;
+pub use target::{registry_of_image, split_port};
 
 /// The parts of one error chain.
 #[derive(Debug, Default)]
@@ -58,6 +58,8 @@ struct RoleClues {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PartPhrases {
+    /// A fact that the line gets just for matching.
+    flag: Option<String>,
     text: Vec<Pattern>,
 }
 
@@ -130,6 +132,9 @@ impl Vocabulary {
                 let mut captured = found.facts(line);
                 if captured.iter().all(|(name, value)| target::is_plausible(name, value)) {
                     facts.append(&mut captured);
+                    facts.extend(
+                        self.parts[part].flag.clone().map(|name| (name, "true".to_owned())),
+                    );
                     last_found = Some(part);
                 }
             }
@@ -169,6 +174,12 @@ impl Chain {
     fn set_role(&mut self, role: Role) {
         self.role = Some(role);
         self.facts.insert(fact::ROLE.to_owned(), role.as_str().to_owned());
+        if matches!(
+            self.terminal,
+            Some(Terminal::Refused | Terminal::Expired | Terminal::WrongName)
+        ) {
+            self.facts.insert(fact::SERVER_AT_FAULT.to_owned(), "true".to_owned());
+        }
         if matches!(role, Role::Registry | Role::Proxy) {
             target::add_registry(&mut self.facts);
         }

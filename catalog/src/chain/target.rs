@@ -86,7 +86,8 @@ pub(crate) fn add_registry_of_image(facts: &mut Facts) {
     }
 }
 
-fn registry_of_image(image: &str) -> &str {
+/// The registry that an image reference points to.
+pub fn registry_of_image(image: &str) -> &str {
     match image.split_once('/') {
         Some((first, _)) if first.contains(['.', ':']) || first == "localhost" => {
             registry_at(first)

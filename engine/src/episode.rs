@@ -1,0 +1,249 @@
+//! Cuts a track's sightings into episodes, each ending where the fault recovered or went quiet.
+
+use firstfault_catalog::{COMPONENT_UP, Catalog, Cause, Lasts, REACHABLE, SAME_IMAGE_PULLED};
+use firstfault_model::ResolutionReason;
+
+use crate::memory::{ByNode, Memory};
+use crate::nodes::{Node, Presence};
+use crate::time::{FOREVER, Millis, SECOND, Stretch, Times, seconds};
+use crate::track::{Grade, Key, Track};
+
+/// A success counts only if no failure follows within this time.
+pub(crate) const SETTLE: Millis = 10 * SECOND;
+/// A component that has run this long since it started is up. Most bad settings kill one sooner.
+const STAYS_UP: Millis = 20 * SECOND;
+/// Failures that were under way may be logged this long after a success.
+pub(crate) const STRAGGLE: Millis = 2 * SECOND;
+/// An exit this soon after a fault is that fault's doing.
+const KILLS_WITHIN: Millis = 3 * SECOND;
+/// The shortest silence after which a fault that has not lasted its hold time is let go.
+const SHORTEST_LAPSE: Millis = 45 * SECOND;
+
+pub(crate) const IMAGE_PULLED: &str = "image-pulled";
+pub(crate) const DIAL_SUCCESSES: [&str; 2] = ["connect", "probe"];
+const UNIT_STARTED: &str = "unit-started";
+const UNIT_STOPPED: &str = "unit-stopped";
+const UNIT_EXITED: &str = "unit-exited";
+
+/// One unbroken run of a fault, as one component on one node saw it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Episode<'m> {
+    pub(crate) key: &'m Key,
+    pub(crate) track: &'m Track,
+    pub(crate) node: &'m Node,
+    pub(crate) seen: Stretch,
+    /// It made its component exit.
+    pub(crate) is_fatal: bool,
+    /// It has outlasted its cause's hold time.
+    pub(crate) has_lasted: bool,
+    pub(crate) end: Option<End>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct End {
+    pub(crate) at: Millis,
+    pub(crate) reason: ResolutionReason,
+}
+
+impl Episode<'_> {
+    /// The last moment at which the fault may have been there.
+    pub(crate) fn until(&self) -> Millis {
+        match self.end {
+            Some(End { at, reason: ResolutionReason::Recovered }) => at.max(self.seen.last),
+            Some(_) => self.seen.last,
+            None => FOREVER,
+        }
+    }
+}
+
+/// What the episodes of every track are judged against.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Context<'m> {
+    pub(crate) catalog: &'m Catalog,
+    pub(crate) memory: &'m Memory,
+    /// The input has ended, so nothing more can contradict a success.
+    pub(crate) is_final: bool,
+}
+
+/// The episodes of one track, in order.
+pub(crate) fn episodes<'m>(
+    context: Context<'m>,
+    cause: &Cause,
+    key: &'m Key,
+    track: &'m Track,
+) -> Vec<Episode<'m>> {
+    let Some(node) = context.memory.nodes.get(&key.node) else { return Vec::new() };
+    let judge = Judge::new(context, cause, key, node);
+    let episode = |seen, is_fatal, has_lasted, end| Episode {
+        key,
+        track,
+        node,
+        seen,
+        is_fatal,
+        has_lasted,
+        end,
+    };
+    let mut episodes = Vec::new();
+    let mut stretches = track.times.stretches().iter().copied().peekable();
+    while let Some(mut seen) = stretches.next() {
+        let mut is_fatal = key.is_fatal;
+        loop {
+            is_fatal |= judge.is_followed_by_exit(seen.last);
+            let next = stretches.peek().copied();
+            let (end, has_lasted) = judge.outcome(seen, is_fatal, next);
+            match next.filter(|_| end.is_none()) {
+                Some(next) => seen = seen.joined(next),
+                None => break episodes.push(episode(seen, is_fatal, has_lasted, end)),
+            }
+            stretches.next();
+        }
+    }
+    if track.untimed > 0 {
+        episodes.push(episode(Stretch::untimed(track.untimed), key.is_fatal, false, None));
+    }
+    episodes
+}
+
+/// Decides when the episodes of one track end.
+struct Judge<'a> {
+    cause: &'a Cause,
+    key: &'a Key,
+    node: &'a Node,
+    successes: Vec<Success<'a>>,
+    starts: Option<&'a Times>,
+    stops: Option<&'a Times>,
+    exits: Option<&'a Times>,
+}
+
+/// When one kind of success was seen, and how long it must then go uncontradicted.
+struct Success<'a> {
+    times: &'a Times,
+    settle: Millis,
+    /// How much of that must have been seen to pass, when no failure has followed so far.
+    wait: Millis,
+}
+
+impl<'a> Judge<'a> {
+    fn new(context: Context<'a>, cause: &'a Cause, key: &'a Key, node: &'a Node) -> Self {
+        let of_component = |name| context.memory.marks(name, &key.component)?.get(&key.node);
+        let successes = cause.recovers.iter().flat_map(|name| successes(context, name, key));
+        Self {
+            cause,
+            key,
+            node,
+            successes: successes.collect(),
+            starts: of_component(UNIT_STARTED),
+            stops: of_component(UNIT_STOPPED),
+            exits: of_component(UNIT_EXITED),
+        }
+    }
+
+    fn is_followed_by_exit(&self, moment: Millis) -> bool {
+        let exit = self.exits.and_then(|exits| exits.first_from(moment - SECOND));
+        self.key.grade == Grade::Strong && exit.is_some_and(|exit| exit <= moment + KILLS_WITHIN)
+    }
+
+    /// How the episode that has been `seen` so far ends before `next`, and whether it has lasted.
+    fn outcome(&self, seen: Stretch, is_fatal: bool, next: Option<Stretch>) -> (Option<End>, bool) {
+        let hold = seconds(self.cause.hold);
+        let is_sticky = is_fatal || self.cause.lasts == Lasts::UntilRecovery;
+        let horizon = next.map(|next| next.first).or(self.node.seen_until).unwrap_or(seen.last);
+        let recovery = self.recovery(seen, is_fatal, next, horizon);
+
+        let has_lasted_as_logged = seen.last - seen.first >= hold;
+        let silence = match is_sticky || has_lasted_as_logged {
+            true => seconds(self.cause.quiet),
+            false => SHORTEST_LAPSE.max(hold).min(seconds(self.cause.quiet)),
+        };
+        let quiet_at =
+            seen.last.max(if next.is_none() { self.node.blind_until } else { 0 }) + silence;
+        let is_quiet =
+            !self.node.is_excerpt && quiet_at <= horizon && !self.is_down(seen, is_fatal, horizon);
+
+        let end = match recovery {
+            Some((at, true)) if !is_quiet || at <= quiet_at => {
+                Some(End { at, reason: ResolutionReason::Recovered })
+            }
+            _ => is_quiet.then_some(End { at: quiet_at, reason: ResolutionReason::Quiet }),
+        };
+        let failing_until = recovery.map_or(horizon, |(at, _)| at);
+        (end, has_lasted_as_logged || (is_sticky && failing_until - seen.first >= hold))
+    }
+
+    /// The first success after `seen` that `next` does not contradict, and whether it has settled.
+    fn recovery(
+        &self,
+        seen: Stretch,
+        is_fatal: bool,
+        next: Option<Stretch>,
+        horizon: Millis,
+    ) -> Option<(Millis, bool)> {
+        let judged = |at: Millis, settle: Millis, wait: Millis| match next {
+            Some(next) => (at + settle <= next.first).then_some((at, true)),
+            None => Some((at, at + wait <= horizon || wait == 0)),
+        };
+        // A failure that is logged over and over may straggle in just after the success.
+        let from = (seen.last - STRAGGLE).max(seen.first + 1);
+        let by_success = self.successes.iter().filter_map(|success| {
+            judged(success.times.first_from(from)?, success.settle, success.wait)
+        });
+        let restart_cures = is_fatal || self.cause.recovers.iter().any(|name| name == COMPONENT_UP);
+        let by_restart = self.lasting_start(seen.last).filter(|_| restart_cures);
+        let by_restart = by_restart.and_then(|start| judged(start, STAYS_UP, STAYS_UP));
+        by_success.chain(by_restart).min_by_key(|(at, has_settled)| (!has_settled, *at))
+    }
+
+    /// The component's first start after `moment` that no stop or exit soon follows.
+    fn lasting_start(&self, moment: Millis) -> Option<Millis> {
+        let stays_up = |start: Millis| {
+            let downs = [self.exits, self.stops].into_iter().flatten();
+            downs
+                .filter_map(|times| times.first_from(start + 1))
+                .all(|down| down > start + STAYS_UP)
+        };
+        let starts = self.starts?.stretches();
+        let later = &starts[starts.partition_point(|start| start.last <= moment)..];
+        later.iter().map(|start| start.last).find(|start| stays_up(*start))
+    }
+
+    /// Whether silence is no news: the component died and has not run since, or its agent is away.
+    fn is_down(&self, seen: Stretch, is_fatal: bool, horizon: Millis) -> bool {
+        let last = |times: Option<&Times>| times?.last_until(horizon);
+        let has_exited = is_fatal
+            && last(self.exits) >= Some(seen.first)
+            && last(self.exits) >= last(self.starts);
+        has_exited
+            || (self.node.presence == Presence::Blind && Some(horizon) == self.node.seen_until)
+    }
+}
+
+/// The sightings that the name `name` in a cause's `recovers` stands for, for one track.
+fn successes<'a>(context: Context<'a>, name: &str, key: &Key) -> Vec<Success<'a>> {
+    let memory = context.memory;
+    let dialled = key.address().unwrap_or(&key.subject);
+    let found: Vec<&ByNode> = match name {
+        COMPONENT_UP => Vec::new(),
+        REACHABLE => DIAL_SUCCESSES.iter().filter_map(|name| memory.marks(name, dialled)).collect(),
+        SAME_IMAGE_PULLED => {
+            let image = key.pull.as_ref().map_or(&key.subject, |(image, _)| image);
+            memory.marks(IMAGE_PULLED, image).into_iter().collect()
+        }
+        IMAGE_PULLED => {
+            let image = key.pull.as_ref().map(|(image, _)| image.as_str());
+            let registry =
+                image.map_or(key.subject.as_str(), firstfault_catalog::registry_of_image);
+            memory.marks(name, registry).into_iter().collect()
+        }
+        _ => memory.marks(name, "").into_iter().collect(),
+    };
+    let meaning = context.catalog.success(name);
+    let stated = meaning.and_then(|meaning| meaning.settle).map(seconds);
+    let settle = stated.unwrap_or(SETTLE);
+    let wait = if context.is_final { stated.unwrap_or(0) } else { settle };
+    let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere);
+    let on_nodes = |nodes: &'a ByNode| match counts_anywhere {
+        true => nodes.values().collect(),
+        false => Vec::from_iter(nodes.get(&key.node)),
+    };
+    found.into_iter().flat_map(on_nodes).map(|times| Success { times, settle, wait }).collect()
+}

@@ -1,0 +1,210 @@
+//! Decides which candidate explains which. What nothing explains is a root.
+
+use std::cmp::Reverse;
+
+use firstfault_catalog::{Cause, Depth, UNKNOWN};
+
+use crate::candidate::{Candidate, candidates, is_same_node};
+use crate::edges::{Edges, Scope};
+use crate::episode::{Context, Episode};
+use crate::nodes::Directory;
+use crate::time::{Millis, SECOND};
+use crate::track::Need;
+
+/// Symptoms are often logged before their cause: a dial takes 30 s to time out.
+const LEAD: Millis = 60 * SECOND;
+/// Symptoms go on after their cause, while caches fill and backoffs run out.
+const LINGER: Millis = 90 * SECOND;
+
+/// Components that exit when they lose the API server.
+const NEED_APISERVER: &[&str] = &[
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kube-proxy",
+    "coredns",
+    "calico",
+    "cilium",
+    "flannel",
+    "weave",
+];
+
+/// A root cause and what it explains.
+#[derive(Debug)]
+pub(crate) struct Tree<'m> {
+    pub(crate) root: Candidate<'m>,
+    /// Each with the cause that explains it, and after that cause.
+    pub(crate) symptoms: Vec<(Candidate<'m>, &'m Cause)>,
+}
+
+impl<'m> Tree<'m> {
+    pub(crate) fn candidates(&self) -> impl Iterator<Item = &Candidate<'m>> {
+        std::iter::once(&self.root).chain(self.symptoms.iter().map(|(symptom, _)| symptom))
+    }
+}
+
+/// Every fault in memory. `unlisted` stands in for the causes that the catalog lacks.
+pub(crate) fn all_candidates<'m>(
+    context: Context<'m>,
+    unlisted: &'m [Cause],
+) -> Vec<Candidate<'m>> {
+    let directory = Directory::new(&context.memory.nodes);
+    let of_cause = |(id, faults): (&String, _)| {
+        let cause =
+            context.catalog.cause(id).or_else(|| unlisted.iter().find(|cause| cause.id == *id))?;
+        Some(candidates(context, &directory, cause, faults))
+    };
+    context.memory.faults.iter().filter_map(of_cause).flatten().collect()
+}
+
+/// Arranges `candidates` in trees. One that `is_open` is taken over only by a cause that has lasted.
+pub(crate) fn trees<'m>(
+    edges: &Edges,
+    mut candidates: Vec<Candidate<'m>>,
+    is_open: impl Fn(&Candidate<'m>) -> bool,
+) -> Vec<Tree<'m>> {
+    candidates.sort_by_cached_key(|candidate| Reverse(standing(candidate)));
+    let lasted: Vec<bool> = candidates.iter().map(Candidate::has_lasted).collect();
+    let opened: Vec<bool> = candidates.iter().map(is_open).collect();
+    let explains = |a: usize, b: usize| {
+        // A blip is no reason to hide a lasting fault, though it may grow into one.
+        let is_blip = !lasted[a]
+            && (opened[b]
+                || candidates[a].end.is_some() && (lasted[b] || candidates[b].end.is_none()));
+        a != b && !is_blip && can_explain(edges, &candidates[a], &candidates[b])
+    };
+    let everyone = || 0..candidates.len();
+    let effects: Vec<Vec<usize>> =
+        everyone().map(|a| everyone().filter(|b| explains(a, *b)).collect()).collect();
+    let mut is_explained = vec![false; candidates.len()];
+    for a in everyone() {
+        // Of two that explain each other, the one with the better standing is the cause.
+        for &b in effects[a].iter().filter(|&&b| a < b || effects[b].binary_search(&a).is_err()) {
+            is_explained[b] = true;
+        }
+    }
+
+    // What is left after the true roots have taken theirs is a ring, and its best is a root too.
+    let (explained, unexplained): (Vec<_>, Vec<_>) =
+        everyone().partition(|index| is_explained[*index]);
+    let mut untaken: Vec<_> = candidates.into_iter().map(Some).collect();
+    let mut trees = Vec::new();
+    for index in unexplained.into_iter().chain(explained) {
+        let Some(root) = untaken[index].take_if(|candidate| !candidate.is_weak) else { continue };
+        let mut symptoms = Vec::new();
+        hang_symptoms((index, root.cause), &effects, &mut untaken, &mut symptoms);
+        trees.push(Tree { root, symptoms });
+    }
+    trees
+}
+
+/// Takes all that `parent` explains, each under the nearest link of its chain.
+fn hang_symptoms<'m>(
+    (parent, cause): (usize, &'m Cause),
+    effects: &[Vec<usize>],
+    untaken: &mut [Option<Candidate<'m>>],
+    symptoms: &mut Vec<(Candidate<'m>, &'m Cause)>,
+) {
+    let mut order = effects[parent].clone();
+    order.sort_by_key(|child| Reverse(effects[*child].len()));
+    for child in order {
+        if let Some(symptom) = untaken[child].take() {
+            let link = (child, symptom.cause);
+            symptoms.push((symptom, cause));
+            hang_symptoms(link, effects, untaken, symptoms);
+        }
+    }
+}
+
+/// How likely a candidate is to be the cause, where edges do not decide.
+fn standing(candidate: &Candidate<'_>) -> impl Ord + use<> {
+    let is_known = candidate.cause.id != UNKNOWN;
+    let is_lasting = candidate.end.is_none() || candidate.has_lasted();
+    (
+        !candidate.is_weak,
+        is_lasting,
+        candidate.cause.depth,
+        is_known,
+        candidate.is_fatal(),
+        Reverse(candidate.seen.first),
+    )
+}
+
+fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> bool {
+    let times_fit = effect.seen.first <= cause.until + LINGER
+        && (effect.until >= cause.seen.first - LEAD || !cause.seen.is_timed())
+        && (effect.seen.last <= cause.until + LINGER || !effect.seen.is_timed() || effect.is_weak);
+    if !times_fit || cause.is_weak {
+        return false;
+    }
+    if effect.cause.id == UNKNOWN
+        && effect.episodes.iter().all(|exit| explains_exit(edges, cause, exit))
+    {
+        return true;
+    }
+    if cause.need() == Some(Need::Workload) && cause.cause.id.starts_with("registry.") {
+        return false;
+    }
+    if let Some(verdict) = quorum_verdict(cause, effect) {
+        return verdict;
+    }
+    let stopped = cause.episodes.iter().filter(|episode| cause.cause.stops || episode.is_fatal);
+    let by_absence =
+        stopped.filter(|_| cause.cause.id != effect.cause.id && cause.cause.depth > Depth::Symptom);
+    let by_absence =
+        by_absence.map(|episode| edges.after_loss_of(&episode.key.component, &effect.cause.id));
+    match by_absence.max().flatten().max(edges.between(&cause.cause.id, &effect.cause.id)) {
+        Some(Scope::Everywhere) => true,
+        Some(Scope::SameNode) => {
+            effect.is_weak && shares_a_node(cause, effect) || covers(cause, effect)
+        }
+        None => false,
+    }
+}
+
+/// Whether `cause` lies on, or is seen by, every node on which `effect` lies.
+fn covers(cause: &Candidate<'_>, effect: &Candidate<'_>) -> bool {
+    let mut nodes = cause.witnesses();
+    nodes.extend(&cause.blame.nodes);
+    nodes.contains("")
+        || effect.blame.nodes.iter().all(|node| node.is_empty() || nodes.contains(node))
+}
+
+fn shares_a_node(cause: &Candidate<'_>, effect: &Candidate<'_>) -> bool {
+    !cause.blame.nodes.is_disjoint(&effect.blame.nodes)
+}
+
+/// Whether `cause` accounts for a component's exit, which is otherwise `unknown`.
+fn explains_exit(edges: &Edges, cause: &Candidate<'_>, exit: &Episode<'_>) -> bool {
+    let (id, victim) = (cause.cause.id.as_str(), exit.key.component.as_str());
+    // kubeadm only waits for the others, so whatever is wrong with them is its reason.
+    if victim == "kubeadm" {
+        return true;
+    }
+    if id == UNKNOWN {
+        return false;
+    }
+    let loses_apiserver = id == "apiserver.unreachable"
+        || edges.between(id, "apiserver.unreachable") == Some(Scope::Everywhere);
+    if NEED_APISERVER.contains(&victim) && loses_apiserver {
+        return true;
+    }
+    let struck_it = |episode: &Episode<'_>| {
+        let component = episode.key.component.as_str();
+        is_same_node(&episode.key.node, &exit.key.node)
+            && (component == victim
+                || matches!(component, "" | "kernel" | "kubeadm")
+                || victim.is_empty())
+            && (cause.cause.depth > Depth::Symptom || episode.key.is_fatal)
+    };
+    cause.need() != Some(Need::Workload) && cause.episodes.iter().any(struck_it)
+}
+
+/// A member that is cut off says that there is no leader, though the others have one. So the loss
+/// of quorum is the cause of members being unreachable only when too few of them are left.
+fn quorum_verdict(cause: &Candidate<'_>, effect: &Candidate<'_>) -> Option<bool> {
+    match (cause.cause.id.as_str(), effect.cause.id.as_str()) {
+        ("etcd.unreachable", "etcd.no-quorum") if cause.blame.has_spare => Some(true),
+        ("etcd.no-quorum", "etcd.unreachable") if effect.blame.has_spare => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,104 @@
+//! Sets the connects that fail beside those that work: is it this node, this address, or all?
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use firstfault_catalog::{list, split_port};
+use firstfault_model::Reach;
+
+use crate::candidate::Candidate;
+use crate::episode::DIAL_SUCCESSES;
+use crate::memory::Memory;
+use crate::nodes::{ip_of, is_loopback, is_service_address};
+use crate::time::Times;
+
+const MOST_PAIRS: usize = 200;
+const MOST_SENTENCES: usize = 3;
+const NODES_NAMED: usize = 4;
+
+/// For each address, the nodes that fail to reach it and those that do.
+#[derive(Debug, Default)]
+pub(crate) struct Comparison<'m>(BTreeMap<&'m str, Sides<'m>>);
+
+#[derive(Debug, Default)]
+struct Sides<'m> {
+    failing: BTreeSet<&'m str>,
+    working: BTreeSet<&'m str>,
+}
+
+impl<'m> Comparison<'m> {
+    /// Compares the nodes that take part in a fault of reachability.
+    pub(crate) fn of(memory: &'m Memory, fault: &Candidate<'m>) -> Self {
+        let mut sides: BTreeMap<_, Sides<'_>> = BTreeMap::new();
+        for episode in fault.episodes.iter().filter(|episode| !episode.key.node.is_empty()) {
+            if let Some(address) = episode.key.address().filter(|address| is_comparable(address)) {
+                sides.entry(address).or_default().failing.insert(&episode.key.node);
+            }
+        }
+        let ports: BTreeSet<_> = sides.keys().filter_map(|address| split_port(address).1).collect();
+        let worked_meanwhile = |times: &Times| {
+            times
+                .first_from(fault.seen.first + 1)
+                .is_some_and(|at| fault.end.is_none() || at < fault.seen.last)
+        };
+        for (address, nodes) in DIAL_SUCCESSES.iter().flat_map(|name| memory.marks_by_subject(name))
+        {
+            // The same port elsewhere is the same service's other address, unless it is the web's.
+            let is_sibling =
+                split_port(address).1.is_some_and(|port| port != 443 && ports.contains(&port));
+            if sides.contains_key(address.as_str()) || (is_sibling && is_comparable(address)) {
+                for (node, _) in nodes.iter().filter(|(_, times)| worked_meanwhile(times)) {
+                    let sides = sides.entry(address).or_default();
+                    if !sides.failing.contains(node.as_str()) {
+                        sides.working.insert(node);
+                    }
+                }
+            }
+        }
+        Self(sides)
+    }
+
+    /// What the comparison shows, a sentence each.
+    pub(crate) fn sentences(&self) -> Vec<String> {
+        let names = |items: &BTreeSet<&str>| list(&Vec::from_iter(items), NODES_NAMED);
+        let mut alike: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+        for (address, sides) in self.0.iter().filter(|(_, sides)| !sides.failing.is_empty()) {
+            alike.entry((&sides.failing, &sides.working)).or_default().insert(address);
+        }
+        let sentence = |(&(failing, working), addresses): (&(&BTreeSet<_>, &BTreeSet<_>), _)| {
+            let reached = self.0.iter().filter(|(_, sides)| failing.is_subset(&sides.working));
+            let reached: BTreeSet<_> = reached.map(|(address, _)| *address).collect();
+            let start = format!("{} cannot reach {}", names(failing), names(addresses));
+            match (working.is_empty(), reached.is_empty()) {
+                (false, _) => Some(format!("{start}; {} can.", names(working))),
+                (true, false) => Some(format!(
+                    "{start}, but can reach {}: the fault is at that address.",
+                    names(&reached)
+                )),
+                (true, true) => {
+                    (failing.len() > 1).then(|| format!("{start}, and no node is seen to."))
+                }
+            }
+        };
+        alike.iter().filter_map(sentence).take(MOST_SENTENCES).collect()
+    }
+
+    /// The pairs, with a fair share for each address and side.
+    pub(crate) fn pairs(&self) -> Vec<Reach> {
+        let share = (MOST_PAIRS / 2 / self.0.len().max(1)).max(1);
+        let pairs = self.0.iter().flat_map(|(endpoint, sides)| {
+            let failing = sides.failing.iter().take(share).map(|node| (node, false));
+            let working = sides.working.iter().take(share).map(|node| (node, true));
+            failing.chain(working).map(|(node, reachable)| Reach {
+                endpoint: (*endpoint).to_owned(),
+                node: (*node).to_owned(),
+                reachable,
+            })
+        });
+        pairs.take(MOST_PAIRS).collect()
+    }
+}
+
+/// Loopback and Service addresses mean something different on each node.
+fn is_comparable(address: &str) -> bool {
+    ip_of(address).is_some() && !is_loopback(address) && !is_service_address(address)
+}
