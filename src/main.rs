@@ -2,6 +2,7 @@
 
 mod commands;
 mod logging;
+mod moment;
 mod render;
 mod settings;
 

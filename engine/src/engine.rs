@@ -98,6 +98,7 @@ impl Engine {
         let at = heard.at.as_millisecond();
         let memory = &mut self.state.memory;
         let Some(node) = memory.node(heard.node) else { return };
+        node.is_whole = true;
         let was_silent = node.heard > 0 && node.heard + GRACE <= at;
         if at >= node.heard {
             (node.heard, node.presence) = (at, heard.presence);

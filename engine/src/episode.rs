@@ -158,7 +158,7 @@ impl<'a> Judge<'a> {
         let quiet_at =
             seen.last.max(if next.is_none() { self.node.blind_until } else { 0 }) + silence;
         let is_quiet =
-            !self.node.is_excerpt && quiet_at <= horizon && !self.is_down(seen, is_fatal, horizon);
+            self.node.is_whole && quiet_at <= horizon && !self.is_down(seen, is_fatal, horizon);
 
         let end = match recovery {
             Some((at, true)) if !is_quiet || at <= quiet_at => {

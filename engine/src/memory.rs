@@ -74,7 +74,6 @@ impl Memory {
         if node.components.len() < NAMES_PER_NODE && !node.components.contains(&event.component) {
             node.components.insert(event.component.clone());
         }
-        node.last_event = node.last_event.max(when.is_timed().then_some(when.last));
         let signal = &event.signal;
         match signal.kind {
             Kind::Fault => self.add_fault(event, when),

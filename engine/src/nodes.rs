@@ -46,12 +46,10 @@ pub(crate) struct Node {
     pub(crate) presence: Presence,
     /// The value of `heard` for which its silence has been made a fault.
     pub(crate) silent_since: Option<Millis>,
-    /// The time of its latest event.
-    pub(crate) last_event: Option<Millis>,
     /// All that it logged up to this moment has been seen.
     pub(crate) seen_until: Option<Millis>,
-    /// Its log is pieces picked by a person, in which a gap is no silence.
-    pub(crate) is_excerpt: bool,
+    /// Its log is all there, so that a gap in it is silence.
+    pub(crate) is_whole: bool,
     /// Silence before this moment proves nothing, since it was blind or lost records.
     pub(crate) blind_until: Millis,
     pub(crate) addresses: BTreeSet<String>,

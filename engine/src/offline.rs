@@ -17,6 +17,8 @@ use crate::time::FOREVER;
 
 /// One input may cover weeks, and nothing in it is forgotten on the way.
 const MOST_STRETCHES: usize = 1024;
+/// A log with fewer records was picked by a person, so a gap in it is no silence.
+const FEWEST_IN_WHOLE_LOG: u64 = 300;
 const CLUSTER: &str = "default";
 
 /// Finds the incidents in logs that were saved.
@@ -37,20 +39,16 @@ impl Diagnosis {
         self.memory.add(event);
     }
 
-    /// Says that the log of `node` is whole up to `end`, so that its silence means something.
-    /// The log of any other node is taken for an excerpt.
-    pub fn whole_log(&mut self, node: &str, end: Timestamp) {
+    /// Says where the log of `node` ends, and how many records it has, of any kind.
+    pub fn log_ends(&mut self, node: &str, end: Timestamp, records: u64) {
         if let Some(node) = self.memory.node(node) {
             node.seen_until = Some(end.as_millisecond());
+            node.is_whole = records >= FEWEST_IN_WHOLE_LOG;
         }
     }
 
     /// What a collector would have opened, and what still fails at the end; the most important first.
-    pub fn incidents(mut self) -> Vec<Incident> {
-        for node in self.memory.nodes.values_mut() {
-            node.is_excerpt = node.seen_until.is_none();
-            node.seen_until = node.seen_until.or(node.last_event);
-        }
+    pub fn incidents(self) -> Vec<Incident> {
         let unlisted = self.memory.unlisted_causes(&self.catalog);
         let context = Context { catalog: &self.catalog, memory: &self.memory, is_final: true };
         let mut candidates = graph::all_candidates(context, &unlisted);
@@ -81,7 +79,7 @@ fn is_still_failing(candidate: &Candidate<'_>) -> bool {
         let is_fresh = episode.seen.last + SETTLE >= episode.node.seen_until.unwrap_or(FOREVER);
         let is_telling =
             candidate.cause.depth == Depth::Root || episode.seen.last > episode.seen.first;
-        episode.end.is_none() && (episode.node.is_excerpt || is_sticky || (is_fresh && is_telling))
+        episode.end.is_none() && (!episode.node.is_whole || is_sticky || (is_fresh && is_telling))
     };
     candidate.end.is_none() && candidate.episodes.iter().any(goes_on)
 }

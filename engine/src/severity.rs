@@ -38,7 +38,7 @@ fn of(memory: &Memory, candidate: &Candidate<'_>) -> Severity {
         Some(Need::Cluster) if !has_fallback => Severity::Critical,
         Some(Need::Workload) if !used_to_work(memory, candidate) => {
             // Anyone who can make a pod can name a registry that is not there.
-            let is_excerpt = candidate.episodes.iter().all(|episode| episode.node.is_excerpt);
+            let is_excerpt = candidate.episodes.iter().all(|episode| !episode.node.is_whole);
             stated.min(if is_excerpt { Severity::Warning } else { Severity::Info })
         }
         _ => stated,

@@ -41,6 +41,8 @@ pub struct Period {
     pub first: Timestamp,
     /// The latest time.
     pub last: Timestamp,
+    /// How many records it holds.
+    pub records: u64,
 }
 
 /// A summary in the making.
@@ -81,9 +83,13 @@ impl Tally {
             return false;
         }
         if let Some(period) = self.nodes.get_mut(node) {
-            *period = Period { first: period.first.min(time), last: period.last.max(time) };
+            *period = Period {
+                first: period.first.min(time),
+                last: period.last.max(time),
+                records: period.records + 1,
+            };
         } else if self.nodes.len() < self.node_limit && node.len() <= 253 {
-            self.nodes.insert(node.to_owned(), Period { first: time, last: time });
+            self.nodes.insert(node.to_owned(), Period { first: time, last: time, records: 1 });
         }
         true
     }

@@ -3,6 +3,7 @@
 mod cause;
 mod incident;
 mod markdown;
+mod progress;
 pub(crate) mod style;
 
 use std::fmt::Display;
@@ -11,6 +12,7 @@ use std::io::{self, Write};
 pub(crate) use cause::{catalog_page, cause, cause_list};
 pub(crate) use incident::{headline, incident, incidents};
 pub(crate) use markdown::report as markdown_report;
+pub(crate) use progress::Progress;
 
 /// "1 file", "2 files".
 pub(crate) fn counted(count: impl Display, noun: &str) -> String {

@@ -1,0 +1,210 @@
+//! `firstfault diagnose`: the whole pipeline on saved logs, without spool, network or store.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use firstfault_catalog::Recogniser;
+use firstfault_engine::Diagnosis;
+use firstfault_logs::{Options, Reader, Sink, Summary, machine_paths};
+use firstfault_model::{Event, Incident, Kind, Record};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::rules::RulesFlag;
+use crate::moment;
+use crate::render::{self, Progress, counted, style};
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Exits 0 with no incident, 1 with one or more, and 2 when there was no log to read."
+)]
+pub(crate) struct Args {
+    /// Files, folders or archives; - for standard input. Without any, this machine's own logs
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Leave out what was logged before this: "2026-01-02 03:04", an RFC 3339 time, or "2h ago"
+    #[arg(long, value_name = "TIME", value_parser = moment::parse, allow_hyphen_values = true)]
+    since: Option<Timestamp>,
+    /// Leave out what was logged after this
+    #[arg(long, value_name = "TIME", value_parser = moment::parse, allow_hyphen_values = true)]
+    until: Option<Timestamp>,
+    #[command(flatten)]
+    rules: RulesFlag,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// For a terminal
+    Text,
+    /// For a program
+    Json,
+    /// For a ticket
+    Markdown,
+}
+
+/// Leads records through the recogniser into a diagnosis.
+struct Pipeline {
+    recogniser: Recogniser,
+    diagnosis: Diagnosis,
+    events: Vec<Event>,
+    has_seen_fault: bool,
+    progress: Progress,
+}
+
+impl Sink for Pipeline {
+    fn wants(&mut self, raw: &[u8]) -> bool {
+        self.recogniser.wants(raw)
+    }
+
+    fn record(&mut self, record: &Record<'_>) {
+        self.recogniser.read(record, &mut self.events);
+        for event in self.events.drain(..) {
+            self.has_seen_fault |= event.signal.kind == Kind::Fault;
+            self.diagnosis.observe(&event);
+        }
+    }
+
+    fn progress(&mut self, bytes: u64) {
+        self.progress.show(bytes);
+    }
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let catalog = args.rules.catalog()?;
+    let mut pipeline = Pipeline {
+        recogniser: Recogniser::new(Arc::clone(&catalog)),
+        diagnosis: Diagnosis::new(catalog),
+        events: Vec::new(),
+        has_seen_fault: false,
+        progress: Progress::new(),
+    };
+    let summary = read(args, &mut pipeline)?;
+    let Pipeline { mut diagnosis, has_seen_fault, progress, .. } = pipeline;
+    drop(progress);
+    for (node, period) in &summary.nodes {
+        diagnosis.log_ends(node, period.last, period.records);
+    }
+    let incidents = diagnosis.incidents();
+    if incidents.is_empty() {
+        ensure_understood(args, &summary, has_seen_fault)?;
+    }
+    match print(args.format, &incidents, &summary) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::from(u8::from(!incidents.is_empty()))),
+    }
+}
+
+fn read(args: &Args, pipeline: &mut Pipeline) -> anyhow::Result<Summary> {
+    let (since, until) = (args.since, args.until);
+    ensure!(
+        since.zip(until).is_none_or(|(since, until)| since <= until),
+        "--since is after --until"
+    );
+    let (dashes, mut paths): (Vec<_>, Vec<_>) =
+        args.paths.iter().cloned().partition(|path| path.as_os_str() == "-");
+    if let Some(missing) = paths.iter().find(|path| matches!(path.try_exists(), Ok(false))) {
+        bail!(
+            "{} does not exist; give a log file, a folder, or - for standard input",
+            missing.display()
+        );
+    }
+    let reads_stdin = !dashes.is_empty() || (paths.is_empty() && is_stdin_redirected());
+    if paths.is_empty() && !reads_stdin {
+        paths = machine_paths();
+        ensure!(
+            !paths.is_empty(),
+            "this machine has no journal or cluster logs; give the path of a log"
+        );
+    }
+    let mut reader =
+        Reader::new(Options { now: Timestamp::now(), zone: TimeZone::system(), since, until });
+    reader.paths(&paths, pipeline);
+    if reads_stdin {
+        if io::stdin().is_terminal() {
+            anstream::eprintln!("Paste the log, then press Ctrl-D.");
+        }
+        reader.stream("standard input", io::stdin().lock(), pipeline);
+    }
+    Ok(reader.finish())
+}
+
+/// Whether a file was put on standard input, as in `diagnose < kubelet.log`. A pipe needs `-`,
+/// since `ssh` and schedulers leave an idle one there.
+fn is_stdin_redirected() -> bool {
+    std::fs::metadata("/dev/stdin").is_ok_and(|input| input.is_file() && input.len() > 0)
+}
+
+/// "Nothing wrong" is never said of input that was not understood.
+fn ensure_understood(args: &Args, summary: &Summary, has_seen_fault: bool) -> anyhow::Result<()> {
+    if summary.log_lines == 0 && !has_seen_fault {
+        if let Some(skipped) = summary.skipped.first() {
+            bail!("cannot read {}: {}", skipped.path, skipped.reason);
+        }
+        if let Some(warning) = summary.warnings.first() {
+            bail!("found no log: {warning}");
+        }
+        bail!(
+            "found no log in {}; give the output of journalctl, kubeadm or kubectl, or a log file",
+            counted(summary.lines, "line")
+        );
+    }
+    let is_narrowed = args.since.is_some() || args.until.is_some();
+    ensure!(
+        !is_narrowed || !summary.nodes.is_empty(),
+        "nothing was logged in that period; widen --since or --until"
+    );
+    Ok(())
+}
+
+fn print(format: Format, incidents: &[Incident], summary: &Summary) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    let account = account(incidents, summary);
+    match format {
+        Format::Text => {
+            render::incidents(&mut out, incidents)?;
+            account.iter().try_for_each(|line| writeln!(out, "{}", style::paragraph("", line)))?;
+        }
+        Format::Markdown => render::markdown_report(&mut out, incidents, &account)?,
+        Format::Json => {
+            let skipped = summary
+                .skipped
+                .iter()
+                .map(|file| serde_json::json!({"path": file.path, "reason": file.reason}));
+            let summary = serde_json::json!({
+                "files": summary.files,
+                "lines": summary.lines,
+                "skipped": skipped.collect::<Vec<_>>(),
+                "warnings": summary.warnings,
+            });
+            render::json(&mut out, &Report { incidents, summary })?;
+        }
+    }
+    out.flush()
+}
+
+#[derive(serde::Serialize)]
+struct Report<'a> {
+    incidents: &'a [Incident],
+    summary: serde_json::Value,
+}
+
+/// What was read and what was not, a sentence each.
+fn account(incidents: &[Incident], summary: &Summary) -> Vec<String> {
+    let read = format!("{} of {}", counted(summary.lines, "line"), counted(summary.files, "file"));
+    let is_all_read = summary.skipped.is_empty() && summary.warnings.is_empty();
+    let verdict = match incidents.len() {
+        0 if is_all_read => format!("No known fault in {read}."),
+        0 => format!("No known fault in what could be read: {read}."),
+        count => format!("{} in {read}.", counted(count, "incident")),
+    };
+    let skipped =
+        summary.skipped.iter().map(|file| format!("Skipped {}: {}", file.path, file.reason));
+    let warnings = summary.warnings.iter().map(|warning| format!("Warning: {warning}"));
+    std::iter::once(verdict).chain(skipped).chain(warnings).collect()
+}
