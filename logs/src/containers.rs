@@ -9,8 +9,6 @@ use crate::format::container::{Chunk, Partials};
 pub(crate) struct Containers {
     partials: Partials,
     decoded: String,
-    /// How many lines were too long to keep whole.
-    pub(crate) cut: u64,
 }
 
 impl Containers {
@@ -26,11 +24,16 @@ impl Containers {
         else {
             return false;
         };
-        let fits = self.partials.add(chunk, |when, message| {
+        self.partials.add(chunk, |when, message| {
             draft.add_coloured(Entry { when, message, ..sender }, out);
         });
-        self.cut += u64::from(!fits && !chunk.is_partial);
+
         true
+    }
+
+    /// How many lines were too long to keep whole.
+    pub(crate) fn cut(&self) -> u64 {
+        self.partials.cut
     }
 
     pub(crate) fn is_waiting(&self) -> bool {

@@ -3,7 +3,7 @@
 /// The longest line, in bytes. The rest of a longer one is dropped, with a warning.
 pub(crate) const LINE: usize = 1 << 20;
 /// The size, in bytes, at which a record stops taking in further lines.
-pub(crate) const RECORD: usize = 64 << 10;
+pub(crate) const RECORD: usize = 16 << 10;
 /// How much of a file is looked at to learn its form, year and time zone.
 pub(crate) const HEAD: usize = 64 << 10;
 /// How many layers of archive and compression may surround a log.

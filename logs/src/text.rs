@@ -73,7 +73,7 @@ impl Text {
         if self.continues_block(&line) {
             self.spacing.line_feeds = 0;
             out.tally.count(true);
-        } else if !line.text.is_empty() {
+        } else if !line.text.is_empty() && line.text != "{" {
             let may_continue =
                 !self.spacing.begins_paragraph() && line.quotes == self.previous.quotes;
             let is_log = self.machine_line(&line, out) || self.pasted_line(line, may_continue, out);
@@ -86,7 +86,7 @@ impl Text {
         self.listing.close(|entry| self.draft.add_coloured(entry, out));
         self.containers.finish(self.speaker.entry(), &mut self.draft, out);
         self.draft.finish(out);
-        self.containers.cut
+        self.containers.cut()
     }
 
     /// Takes a line of a klog value. The `>` that ends one looks like one more quote mark.
@@ -140,9 +140,10 @@ impl Text {
         let (mut is_log, mut rest) = (false, line.text);
         while !rest.is_empty() {
             let is_first = rest.len() == line.text.len();
-            let length = match envelope::open(rest) {
-                Some(entry) => self.enveloped(rest, entry, line.indent, out),
-                None => self.bare(Line { text: rest, ..line }, may_continue && is_first, out),
+            let text = split::window(rest);
+            let length = match envelope::open(text) {
+                Some(entry) => self.enveloped(text, entry, line.indent, out),
+                None => self.bare(Line { text, ..line }, may_continue && is_first, out),
             };
             is_log = is_log
                 || self.previous.is_log
@@ -164,8 +165,7 @@ impl Text {
         indent: usize,
         out: &mut Output<'_>,
     ) -> usize {
-        let next = if text.starts_with('[') { split::in_kernel } else { split::in_enveloped };
-        let end = next(entry.message).unwrap_or(entry.message.len());
+        let end = split::in_enveloped(text, entry.message).unwrap_or(entry.message.len());
         let message = without_pager_mark(&entry.message[..end]);
         let length = text.len() - entry.message.len() + end;
         let is_whole = entry.when != When::Unstated;

@@ -2,7 +2,7 @@
 
 use super::json;
 use crate::limits;
-use crate::scan::Scan;
+use crate::scan::{Scan, opening};
 use crate::time::{Stamp, When};
 
 /// A line, or a part of one that was too long for the runtime's buffer.
@@ -50,35 +50,47 @@ impl<'a> Chunk<'a> {
 
 /// The beginnings of lines, on standard output and standard error, whose ends are yet to come.
 #[derive(Debug, Default)]
-pub(crate) struct Partials([(When, String); 2]);
+pub(crate) struct Partials {
+    streams: [Partial; 2],
+    /// How many lines were too long to keep whole.
+    pub(crate) cut: u64,
+}
+
+#[derive(Debug, Default)]
+struct Partial {
+    when: When,
+    text: String,
+    is_cut: bool,
+}
 
 impl Partials {
-    /// Calls `whole` with the line that `chunk` ends, if any. False if some of it did not fit.
-    pub(crate) fn add(&mut self, chunk: Chunk<'_>, whole: impl FnOnce(When, &str)) -> bool {
-        let (when, text) = &mut self.0[usize::from(chunk.is_stderr)];
-        if text.is_empty() {
+    /// Calls `whole` with the line that `chunk` ends, if any.
+    pub(crate) fn add(&mut self, chunk: Chunk<'_>, whole: impl FnOnce(When, &str)) {
+        let partial = &mut self.streams[usize::from(chunk.is_stderr)];
+        if partial.text.is_empty() {
             if !chunk.is_partial {
-                whole(chunk.when, chunk.text);
-                return true;
+                return whole(chunk.when, chunk.text);
             }
-            *when = chunk.when;
+            partial.when = chunk.when;
         }
-        let fits = text.len() + chunk.text.len() <= limits::LINE;
-        if fits {
-            text.push_str(chunk.text);
+        if !partial.is_cut {
+            let kept = opening(chunk.text, limits::LINE - partial.text.len());
+            partial.text.push_str(kept);
+            partial.is_cut = kept.len() < chunk.text.len();
+            self.cut += u64::from(partial.is_cut);
         }
         if !chunk.is_partial {
-            whole(*when, &std::mem::take(text));
+            let Partial { when, text, .. } = std::mem::take(partial);
+            whole(when, &text);
         }
-        fits
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.iter().all(|(_, text)| text.is_empty())
+        self.streams.iter().all(|partial| partial.text.is_empty())
     }
 
     /// Gives up waiting.
-    pub(crate) fn take(&mut self) -> impl Iterator<Item = (When, String)> + use<> {
-        std::mem::take(&mut self.0).into_iter().filter(|(_, text)| !text.is_empty())
+    pub(crate) fn take(&mut self) -> [(When, String); 2] {
+        std::mem::take(&mut self.streams).map(|partial| (partial.when, partial.text))
     }
 }

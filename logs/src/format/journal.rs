@@ -119,12 +119,16 @@ pub(crate) struct Listing {
     /// The indentation of the last field. A value's further lines have more.
     indent: usize,
     in_message: bool,
+    /// The lines so far of a `json-pretty` field whose value is an array.
+    array: String,
 }
 
 impl Listing {
     /// Takes `line` if it belongs to an entry. Calls `done` with each entry that has ended.
     pub(crate) fn take(&mut self, line: &str, indent: usize, done: impl FnOnce(Entry<'_>)) -> bool {
-        if let Some(when) = entry_start(line) {
+        if !self.array.is_empty() || line.ends_with("\" : [") && pretty_field(line).is_some() {
+            self.continue_array(line);
+        } else if let Some(when) = entry_start(line) {
             self.close(done);
             (self.fields.when, self.is_open, self.indent) = (when, true, usize::MAX);
         } else if let Some((name, value)) = pretty_field(line) {
@@ -144,6 +148,17 @@ impl Listing {
             return line == "}";
         }
         true
+    }
+
+    fn continue_array(&mut self, line: &str) {
+        self.array.push_str(line);
+        if line.starts_with(']') || self.array.len() > limits::LINE {
+            if let Some((name, value)) = pretty_field(&self.array) {
+                self.fields.set_json(name, value);
+            }
+            self.array.clear();
+            (self.is_open, self.indent) = (true, usize::MAX);
+        }
     }
 
     pub(crate) fn close(&mut self, done: impl FnOnce(Entry<'_>)) {

@@ -20,8 +20,8 @@ const TOOLS: &[&str] = &[
 ];
 
 /// Flags of `logs` commands whose value is a separate word.
-const VALUE_FLAGS: [&str; 8] =
-    ["-n", "--namespace", "--tail", "--since", "--context", "--kubeconfig", "-l", "--selector"];
+const VALUE_FLAGS: [&str; 6] =
+    ["-n", "--namespace", "--tail", "--since", "--context", "--kubeconfig"];
 
 /// If `line` introduces some output, the program that wrote it, which is empty if it is not known.
 pub(crate) fn introduces(line: &str) -> Option<String> {
@@ -91,7 +91,7 @@ fn unit_name(unit: &str) -> &str {
 fn operand<'a>(arguments: &[&'a str]) -> Option<&'a str> {
     let before = std::iter::once(&"").chain(arguments);
     let mut pairs = arguments.iter().zip(before);
-    let is_operand = |word: &str| word.starts_with(|c: char| c.is_ascii_alphanumeric());
+    let is_operand = |word: &str| word.starts_with(char::is_alphanumeric) && !word.contains('=');
     pairs.find(|(word, before)| is_operand(word) && !VALUE_FLAGS.contains(before)).map(|p| *p.0)
 }
 

@@ -11,17 +11,31 @@ use crate::time::When;
 /// How far ahead a header is looked for from where one might begin.
 const REACH: usize = 400;
 
-/// Where the next line begins in `message`, the part of a line that follows its envelope.
-pub(crate) fn in_enveloped(message: &str) -> Option<usize> {
-    let mut starts = clock_times(message).filter_map(|time| envelope_before(message, time));
-    starts.find(|at| *at > 0 && !is_introduced(&message[..*at], false))
+/// As much of `text` as shows where its first line ends. Searching all of a very long line for
+/// each of its parts would take quadratic time.
+pub(crate) fn window(text: &str) -> &str {
+    let sizes = std::iter::successors(Some(1024), |size| Some(size * 8));
+    let mut windows = sizes.take_while(|size| *size < text.len()).map(|size| opening(text, size));
+    let shows_end = |window: &&str| {
+        let end = match envelope::open(window) {
+            Some(Entry { message, .. }) => {
+                in_enveloped(window, message).map(|at| window.len() - message.len() + at)
+            }
+            None => in_bare(window, event_row::parse(window).is_some()),
+        };
+        end.is_some_and(|end| end + REACH <= window.len())
+    };
+    windows.find(shows_end).unwrap_or(text)
 }
 
-/// Where the next line begins in a line of dmesg.
-pub(crate) fn in_kernel(message: &str) -> Option<usize> {
-    let mut brackets = memchr_iter(b'[', message.as_bytes());
-    brackets
-        .find(|at| *at > 0 && envelope::bracketed(Scan(opening(&message[*at..], REACH))).is_some())
+/// Where the next line begins in `message`, the part of `line` that follows its envelope.
+pub(crate) fn in_enveloped(line: &str, message: &str) -> Option<usize> {
+    if line.starts_with('[') {
+        let opens = |at: usize| envelope::bracketed(Scan(opening(&message[at..], REACH))).is_some();
+        return memchr_iter(b'[', message.as_bytes()).find(|at| *at > 0 && opens(*at));
+    }
+    let mut starts = clock_times(message).filter_map(|time| envelope_before(message, time));
+    starts.find(|at| *at > 0 && !is_introduced(&message[..*at], false))
 }
 
 /// Where the next line begins in `line`, which has no envelope. A header that is quoted, or that
@@ -118,7 +132,7 @@ fn header_before(text: &str, time: usize) -> Option<usize> {
 
 /// Whether `before` leads up to a quotation.
 fn is_introduced(before: &str, by_colon: bool) -> bool {
-    let marks: &[char] = if by_colon { &[':', '=', '|', '(', '<'] } else { &['=', '(', '<'] };
+    let marks: &[char] = if by_colon { &[':', '=', '|', '('] } else { &['=', '('] };
     let opens_quote =
         before.strip_suffix(['"', '\'']).is_some_and(|b| b.ends_with(['=', ' ', ':', '\\']));
     opens_quote || before.trim_ascii_end().ends_with(marks)

@@ -33,7 +33,7 @@ impl Clues {
         let moments = (self.note_stated(outer), self.note_stated(inner));
         match (zoneless(outer), zoneless(inner), moments) {
             (Some(host), program, (_, moment)) => {
-                self.host_stamps.push(host);
+                add_stamp(&mut self.host_stamps, host);
                 if let Some(offset) = moment.and_then(|moment| lead(host, moment)) {
                     self.note_node(node, offset);
                 }
@@ -44,7 +44,7 @@ impl Clues {
             (None, Some(program), (Some(moment), _)) => {
                 add_distinct(&mut self.program_offsets, lead(program, moment));
             }
-            (None, Some(program), (None, _)) => self.program_stamps.push(program),
+            (None, Some(program), (None, _)) => add_stamp(&mut self.program_stamps, program),
             (None, None, _) => {}
         }
     }
@@ -65,7 +65,9 @@ impl Clues {
         };
         self.note_date(Some(local));
         let moment = local - i64::from(offset?);
-        self.moments.push(moment);
+        if self.moments.last().is_none_or(|last| last / 60 != moment / 60) {
+            self.moments.push(moment);
+        }
         Some(moment)
     }
 
@@ -98,7 +100,9 @@ impl Clues {
         let fitted = || fit(&host_times, &known, &[usual, 0]).filter(|_| paste);
         let host = nodes.first().map(|(_, offset)| *offset).or_else(fitted).unwrap_or(usual);
 
-        known.extend(host_times.iter().map(|time| time - i64::from(host)));
+        if nodes.iter().all(|(_, offset)| *offset == host) {
+            known.extend(host_times.iter().map(|time| time - i64::from(host)));
+        }
         let mut likely = vec![host];
         likely.extend(both().flat_map(|clues| &clues.program_leads).map(|lead| host + lead));
         likely.extend(both().flat_map(|clues| &clues.program_offsets));
@@ -143,6 +147,13 @@ fn lead(stamp: Stamp, second: i64) -> Option<i32> {
     let ahead = stamp.near(second)? - second;
     let rounded = (ahead + 450).div_euclid(900) * 900;
     ((ahead - rounded).abs() <= 60 && rounded.abs() <= 14 * HOUR).then_some(rounded as i32)
+}
+
+/// One for each minute is enough.
+fn add_stamp(stamps: &mut Vec<Stamp>, stamp: Stamp) {
+    if stamps.last().is_none_or(|last| last.minute() != stamp.minute()) {
+        stamps.push(stamp);
+    }
 }
 
 fn add_distinct(offsets: &mut Vec<i32>, offset: Option<i32>) {

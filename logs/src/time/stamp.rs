@@ -139,6 +139,10 @@ impl Stamp {
         })
     }
 
+    pub(super) fn minute(self) -> (i8, i8, i32) {
+        (self.month, self.day, self.second_of_day / 60)
+    }
+
     /// Seconds since 1970 on the writer's own clock, if the date exists in `year`.
     pub(super) fn in_year(self, year: i16) -> Option<i64> {
         civil::Date::new(year, self.month, self.day).ok()?;
