@@ -40,3 +40,5 @@ pub const CLIENT_AT_FAULT: &str = "client_at_fault";
 pub const CLUSTER_IMAGE: &str = "cluster_image";
 /// Present when the line says that a sandbox, a system pod or kubeadm needs the image.
 pub const CLUSTER_NEEDS_IMAGE: &str = "cluster_needs_image";
+/// Present on a line that other causes of its family produce too: its rule has a negative priority.
+pub const VAGUE: &str = "vague";

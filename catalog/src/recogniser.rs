@@ -219,6 +219,9 @@ fn signal_of(hit: Hit<'_>) -> Signal {
     if rule.weak {
         flag(&mut facts, fact::WEAK);
     }
+    if rule.priority < 0 {
+        flag(&mut facts, fact::VAGUE);
+    }
     facts.extend(rule.severity.map(|severity| (fact::SEVERITY.to_owned(), severity.to_string())));
     Signal { kind, name: name.to_owned(), subject, facts }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use firstfault_catalog::Cause;
+
 use crate::episode::Episode;
 use crate::nodes::Directory;
 use crate::track::Peer;
@@ -28,35 +30,52 @@ struct Link<'m> {
 }
 
 impl<'m> Blame<'m> {
-    pub(crate) fn of(directory: &Directory<'m>, episodes: &[Episode<'m>]) -> Self {
+    pub(crate) fn of(directory: &Directory<'m>, cause: &Cause, episodes: &[Episode<'m>]) -> Self {
         let stated: BTreeSet<_> =
             episodes.iter().filter_map(|e| e.key.lies_on.as_deref()).collect();
         if !stated.is_empty() {
             return Self { nodes: stated, ..Self::default() };
         }
+        let firsthand =
+            preferring(episodes.iter().collect(), |episode| !is_relayed(cause, episode));
         // A blip that happens to overlap a lasting fault says nothing of where that lies.
-        let has_lasted = episodes.iter().any(|episode| episode.has_lasted);
-        let telling = || episodes.iter().filter(|e| e.has_lasted || e.end.is_none() || !has_lasted);
-        let links: BTreeSet<_> = telling().filter_map(|episode| link(directory, episode)).collect();
-        if links.is_empty() {
+        let telling = preferring(firsthand.clone(), |e| e.has_lasted || e.end.is_none());
+        let links: BTreeSet<_> = telling.iter().filter_map(|e| link(directory, e)).collect();
+        let mut nodes = fewest_nodes_behind(links.iter().copied().collect());
+        let is_on_server = links.iter().any(|link| {
+            nodes.contains(link.server) && (link.is_server_at_fault || !nodes.contains(link.client))
+        });
+        if !is_on_server {
             let is_of_client = |e: &Episode<'_>| matches!(e.key.peer, Some(Peer::Client(_)));
-            let nodes = telling().map(|episode| episode.key.node.as_str()).collect();
-            return Self {
-                nodes,
-                is_on_unnamed_client: episodes.iter().any(is_of_client),
-                ..Self::default()
-            };
+            let unlinked = firsthand.iter().filter(|episode| link(directory, episode).is_none());
+            let is_on_unnamed_client =
+                links.is_empty() && firsthand.iter().all(|e| is_of_client(e));
+            let cut_off = unlinked.filter(|episode| is_on_unnamed_client || !is_of_client(episode));
+            nodes.extend(cut_off.map(|episode| episode.key.node.as_str()));
+            return Self { nodes, is_on_unnamed_client, ..Self::default() };
         }
-        let nodes = fewest_nodes_behind(links.iter().copied().collect());
-        let is_on_server = links.iter().all(|link| nodes.contains(link.server))
-            || links.iter().any(|link| nodes.contains(link.server) && !nodes.contains(link.client));
         let hosts = episodes.iter().filter_map(|episode| match &episode.key.peer {
             Some(Peer::Server { role, .. }) => Some(directory.hosts(role).len()),
             _ => None,
         });
-        let has_spare = is_on_server && nodes.len() * 2 < hosts.max().unwrap_or_default();
+        let has_spare = nodes.len() * 2 < hosts.max().unwrap_or_default();
         Self { nodes, is_on_server, has_spare, is_on_unnamed_client: false }
     }
+}
+
+/// Those of `all` that are `wanted`, or else all.
+fn preferring<T: Copy>(all: Vec<T>, wanted: impl Fn(T) -> bool) -> Vec<T> {
+    let some: Vec<_> = all.iter().copied().filter(|item| wanted(*item)).collect();
+    if some.is_empty() { all } else { some }
+}
+
+/// Whether a client is only repeating the API server's own trouble, as it was told it.
+fn is_relayed(cause: &Cause, episode: &Episode<'_>) -> bool {
+    const CLIENTS: [&str; 4] =
+        ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-proxy"];
+    let is_behind_apiserver = cause.id.starts_with("etcd.")
+        || (cause.id.starts_with("apiserver.") && cause.id != "apiserver.unreachable");
+    is_behind_apiserver && CLIENTS.contains(&episode.key.component.as_str())
 }
 
 /// The two nodes that an episode is between, if both are known.

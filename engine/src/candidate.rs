@@ -147,7 +147,7 @@ impl<'m> Candidate<'m> {
     ) -> Self {
         let seen =
             episodes.iter().map(|episode| episode.seen).fold(Stretch::untimed(0), Stretch::joined);
-        let blame = Blame::of(directory, &episodes);
+        let blame = Blame::of(directory, cause, &episodes);
         let end = end_of(&episodes, seen, cause.one_per != OnePer::Place || blame.is_on_server);
         let until = match end {
             None => FOREVER,
@@ -175,6 +175,15 @@ impl<'m> Candidate<'m> {
         !self.is_weak && self.episodes.iter().any(counts)
     }
 
+    /// Whether all its lines could be the words of another cause of its family.
+    pub(crate) fn is_vague(&self) -> bool {
+        self.episodes.iter().all(|episode| episode.key.is_vague)
+    }
+
+    pub(crate) fn family(&self) -> &'m str {
+        self.cause.id.split('.').next().unwrap_or_default()
+    }
+
     pub(crate) fn is_fatal(&self) -> bool {
         self.episodes.iter().any(|episode| episode.is_fatal)
     }
@@ -190,6 +199,10 @@ impl<'m> Candidate<'m> {
 
     pub(crate) fn count(&self) -> u64 {
         self.all_episodes().fold(0, |sum, episode| sum.saturating_add(episode.seen.count))
+    }
+
+    pub(crate) fn subjects(&self) -> BTreeSet<&'m str> {
+        self.episodes.iter().map(|episode| episode.key.subject.as_str()).collect()
     }
 
     /// The nodes that saw it.

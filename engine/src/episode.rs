@@ -1,6 +1,8 @@
 //! Cuts a track's sightings into episodes, each ending where the fault recovered or went quiet.
 
-use firstfault_catalog::{COMPONENT_UP, Catalog, Cause, Lasts, REACHABLE, SAME_IMAGE_PULLED};
+use firstfault_catalog::{
+    COMPONENT_UP, Catalog, Cause, Depth, Lasts, REACHABLE, SAME_IMAGE_PULLED,
+};
 use firstfault_model::ResolutionReason;
 
 use crate::memory::{ByNode, Memory};
@@ -19,6 +21,13 @@ const KILLS_WITHIN: Millis = 3 * SECOND;
 /// The shortest silence after which a fault that has not lasted its hold time is let go.
 const SHORTEST_LAPSE: Millis = 45 * SECOND;
 
+/// The least hold time of a symptom on a node that is coming up.
+const STARTING_HOLD: Millis = 150 * SECOND;
+/// systemd says that start-up has finished only after the units have begun to log.
+const BOOT_IS_LOGGED_WITHIN: Millis = 30 * SECOND;
+
+const BOOT: &str = "boot";
+const SIGNS_OF_LIFE: [&str; 2] = ["pod-started", "node-ready"];
 pub(crate) const IMAGE_PULLED: &str = "image-pulled";
 pub(crate) const DIAL_SUCCESSES: [&str; 2] = ["connect", "probe"];
 const UNIT_STARTED: &str = "unit-started";
@@ -106,6 +115,7 @@ pub(crate) fn episodes<'m>(
 
 /// Decides when the episodes of one track end.
 struct Judge<'a> {
+    memory: &'a Memory,
     cause: &'a Cause,
     key: &'a Key,
     node: &'a Node,
@@ -119,8 +129,10 @@ struct Judge<'a> {
 struct Success<'a> {
     times: &'a Times,
     settle: Millis,
-    /// How much of that must have been seen to pass, when no failure has followed so far.
-    wait: Millis,
+    /// Whether that much must be seen to pass, or the end of the input is as good.
+    must_wait: bool,
+    /// The silence since the last failure that it needs in any case.
+    silence: Millis,
 }
 
 impl<'a> Judge<'a> {
@@ -128,6 +140,7 @@ impl<'a> Judge<'a> {
         let of_component = |name| context.memory.marks(name, &key.component)?.get(&key.node);
         let successes = cause.recovers.iter().flat_map(|name| successes(context, name, key));
         Self {
+            memory: context.memory,
             cause,
             key,
             node,
@@ -138,6 +151,21 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// The hold time of an episode that `began` then. A node that is coming up logs most symptoms
+    /// for a while, and there is no saying how long its first image pull takes.
+    fn hold(&self, began: Millis) -> Millis {
+        let hold = seconds(self.cause.hold);
+        let last = |name, subject, until| {
+            self.memory.marks(name, subject)?.get(&self.key.node)?.last_until(until)
+        };
+        let booted = last(BOOT, "", began + BOOT_IS_LOGGED_WITHIN);
+        let started = booted.max(last(UNIT_STARTED, "kubelet", began));
+        let was_up = SIGNS_OF_LIFE.iter().filter_map(|name| last(name, "", began)).max();
+        let is_coming_up = started.is_some_and(|at| began < at + STARTING_HOLD)
+            && (was_up.is_none() || was_up < booted);
+        if is_coming_up && self.cause.depth < Depth::Root { hold.max(STARTING_HOLD) } else { hold }
+    }
+
     fn is_followed_by_exit(&self, moment: Millis) -> bool {
         let exit = self.exits.and_then(|exits| exits.first_from(moment - SECOND));
         self.key.grade == Grade::Strong && exit.is_some_and(|exit| exit <= moment + KILLS_WITHIN)
@@ -145,7 +173,7 @@ impl<'a> Judge<'a> {
 
     /// How the episode that has been `seen` so far ends before `next`, and whether it has lasted.
     fn outcome(&self, seen: Stretch, is_fatal: bool, next: Option<Stretch>) -> (Option<End>, bool) {
-        let hold = seconds(self.cause.hold);
+        let hold = self.hold(seen.first);
         let is_sticky = is_fatal || self.cause.lasts == Lasts::UntilRecovery;
         let horizon = next.map(|next| next.first).or(self.node.seen_until).unwrap_or(seen.last);
         let recovery = self.recovery(seen, is_fatal, next, horizon);
@@ -178,18 +206,20 @@ impl<'a> Judge<'a> {
         next: Option<Stretch>,
         horizon: Millis,
     ) -> Option<(Millis, bool)> {
-        let judged = |at: Millis, settle: Millis, wait: Millis| match next {
+        let judged = |at: Millis, settle: Millis, sure_at: Millis| match next {
             Some(next) => (at + settle <= next.first).then_some((at, true)),
-            None => Some((at, at + wait <= horizon || wait == 0)),
+            None => Some((at, sure_at <= horizon)),
         };
         // A failure that is logged over and over may straggle in just after the success.
         let from = (seen.last - STRAGGLE).max(seen.first + 1);
         let by_success = self.successes.iter().filter_map(|success| {
-            judged(success.times.first_from(from)?, success.settle, success.wait)
+            let at = success.times.first_from(from)?;
+            let settled = if success.must_wait { at + success.settle } else { -FOREVER };
+            judged(at, success.settle, settled.max(seen.last + success.silence))
         });
         let restart_cures = is_fatal || self.cause.recovers.iter().any(|name| name == COMPONENT_UP);
         let by_restart = self.lasting_start(seen.last).filter(|_| restart_cures);
-        let by_restart = by_restart.and_then(|start| judged(start, STAYS_UP, STAYS_UP));
+        let by_restart = by_restart.and_then(|start| judged(start, STAYS_UP, start + STAYS_UP));
         by_success.chain(by_restart).min_by_key(|(at, has_settled)| (!has_settled, *at))
     }
 
@@ -234,16 +264,20 @@ fn successes<'a>(context: Context<'a>, name: &str, key: &Key) -> Vec<Success<'a>
                 image.map_or(key.subject.as_str(), firstfault_catalog::registry_of_image);
             memory.marks(name, registry).into_iter().collect()
         }
-        _ => memory.marks(name, "").into_iter().collect(),
+        _ => ["", &key.subject].iter().filter_map(|subject| memory.marks(name, subject)).collect(),
     };
     let meaning = context.catalog.success(name);
     let stated = meaning.and_then(|meaning| meaning.settle).map(seconds);
     let settle = stated.unwrap_or(SETTLE);
-    let wait = if context.is_final { stated.unwrap_or(0) } else { settle };
+    let (must_wait, silence) = (!context.is_final, stated.unwrap_or(0));
     let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere);
     let on_nodes = |nodes: &'a ByNode| match counts_anywhere {
         true => nodes.values().collect(),
         false => Vec::from_iter(nodes.get(&key.node)),
     };
-    found.into_iter().flat_map(on_nodes).map(|times| Success { times, settle, wait }).collect()
+    found
+        .into_iter()
+        .flat_map(on_nodes)
+        .map(|times| Success { times, settle, must_wait, silence })
+        .collect()
 }

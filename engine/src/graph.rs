@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use firstfault_catalog::{Cause, Depth, UNKNOWN};
+use firstfault_catalog::{Cause, Depth, OnePer, UNKNOWN};
 
 use crate::candidate::{Candidate, candidates, is_same_node};
 use crate::edges::{Edges, Scope};
@@ -122,6 +122,7 @@ fn standing(candidate: &Candidate<'_>) -> impl Ord + use<> {
     (
         !candidate.is_weak,
         is_lasting,
+        !candidate.is_vague(),
         candidate.cause.depth,
         is_known,
         candidate.is_fatal(),
@@ -141,7 +142,17 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
     {
         return true;
     }
-    if cause.need() == Some(Need::Workload) && cause.cause.id.starts_with("registry.") {
+    if cause.family() == effect.family() {
+        let are_apart = [cause, effect].iter().all(|fault| fault.cause.one_per == OnePer::Subject)
+            && cause.subjects().is_disjoint(&effect.subjects());
+        if are_apart {
+            return false;
+        }
+        let is_near = effect.cause.one_per == OnePer::Cluster || covers(cause, effect);
+        if effect.is_vague() && !cause.is_vague() && is_near {
+            return true;
+        }
+    } else if cause.family() == "registry" && cause.need() == Some(Need::Workload) {
         return false;
     }
     if let Some(verdict) = quorum_verdict(cause, effect) {

@@ -77,8 +77,9 @@ fn is_still_failing(candidate: &Candidate<'_>) -> bool {
     let goes_on = |episode: &Episode<'_>| {
         let is_sticky = episode.is_fatal || candidate.cause.lasts == Lasts::UntilRecovery;
         let is_fresh = episode.seen.last + SETTLE >= episode.node.seen_until.unwrap_or(FOREVER);
-        let is_telling =
-            candidate.cause.depth == Depth::Root || episode.seen.last > episode.seen.first;
+        let is_grave =
+            candidate.cause.depth == Depth::Root && candidate.cause.severity == Severity::Critical;
+        let is_telling = is_grave || episode.seen.last - episode.seen.first >= SETTLE;
         episode.end.is_none() && (!episode.node.is_whole || is_sticky || (is_fresh && is_telling))
     };
     candidate.end.is_none() && candidate.episodes.iter().any(goes_on)

@@ -12,12 +12,10 @@ use crate::track::Need;
 
 /// The root's own severity, or that of a symptom which shows that it hurts more.
 pub(crate) fn of_tree(memory: &Memory, tree: &Tree<'_>) -> Severity {
-    let family =
-        |candidate: &Candidate<'_>| candidate.cause.id.split('.').next().map(str::to_owned);
     // An etcd member that is cut off lacks a quorum, and that is no news of the cluster.
     let is_harm = |symptom: &&Candidate<'_>| {
         symptom.has_lasted()
-            && !(tree.root.blame.has_spare && family(symptom) == family(&tree.root))
+            && !(tree.root.blame.has_spare && symptom.family() == tree.root.family())
     };
     let symptoms = tree.symptoms.iter().map(|(symptom, _)| symptom).filter(is_harm);
     symptoms.map(|symptom| of(memory, symptom)).fold(of(memory, &tree.root), Severity::max)
@@ -30,7 +28,7 @@ fn of(memory: &Memory, candidate: &Candidate<'_>) -> Severity {
     if candidate.blame.has_spare {
         return stated.min(Severity::Warning);
     }
-    if !candidate.cause.id.starts_with("registry.") {
+    if candidate.family() != "registry" {
         return stated;
     }
     let has_fallback = candidate.episodes.iter().all(|e| e.key.severity == Some(Severity::Warning));

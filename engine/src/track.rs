@@ -23,6 +23,8 @@ pub(crate) struct Key {
     pub(crate) grade: Grade,
     /// The component exited.
     pub(crate) is_fatal: bool,
+    /// Other causes of its family produce the same words.
+    pub(crate) is_vague: bool,
     /// The severity that the sighting itself states.
     pub(crate) severity: Option<Severity>,
     /// The other end of the connection, if the fault is one of talking to another machine.
@@ -101,6 +103,7 @@ impl Key {
             component: event.component.clone(),
             grade,
             is_fatal: has(fact::FATAL),
+            is_vague: has(fact::VAGUE),
             severity,
             peer: client.map(Peer::Client).or_else(server),
             lies_on: facts.get(fact::NODE).cloned(),
