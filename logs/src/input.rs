@@ -150,6 +150,7 @@ impl Input<'_> {
             (line, block) =
                 rest.split_at(memchr3(b'\n', b'\r', 0, rest.as_bytes()).unwrap_or(rest.len()));
             text.line(colour::plain(line, buffer), &mut self.out);
+            self.budget.add_line();
         }
     }
 }

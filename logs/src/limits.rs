@@ -12,6 +12,8 @@ pub(crate) const NESTING: usize = 8;
 pub(crate) const FREE_EXPANSION: u64 = 128 << 20;
 /// What each stored byte may unpack to beyond that.
 pub(crate) const EXPANSION_RATIO: u64 = 300;
+/// What each line adds to that, in bytes, since short lines are the slowest to read.
+pub(crate) const LINE_COST: u64 = 64;
 /// The most memory that one decompressor may ask for, as a power of two.
 pub(crate) const WINDOW_LOG: u32 = 27;
 /// The most files in one input's archives.

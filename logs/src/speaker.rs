@@ -40,7 +40,10 @@ impl Speaker {
 
     pub(crate) fn heard(&mut self, kind: &Kind, text: &str) {
         self.context = match kind {
-            Kind::Plain if tool::ends_kubeadm(text) => Context::None,
+            Kind::Plain if tool::ends_kubeadm(text) => {
+                self.introduced = None;
+                Context::None
+            }
             Kind::Plain => return,
             Kind::Kubeadm => Context::Kubeadm,
             Kind::Table => Context::Table,

@@ -39,6 +39,10 @@ impl Budget {
         self.stored.set(size);
     }
 
+    pub(crate) fn add_line(&self) {
+        self.unpacked.update(|unpacked| unpacked + limits::LINE_COST);
+    }
+
     pub(crate) fn add_member(&self) {
         self.members.update(|members| members + 1);
     }

@@ -140,6 +140,12 @@ fn commands_and_headings_name_the_program() {
 }
 
 #[test]
+fn what_follows_kubeadms_last_line_is_not_kubeadms() {
+    let paste = "$ kubeadm init\nTo see the stack trace of this error, ask\nE0304 10:15:01.000000 1 a.go:1] no";
+    assert_eq!(programs(paste), ["", "kubeadm", ""]);
+}
+
+#[test]
 fn event_rows_of_every_layout_name_who_sent_them() {
     for (row, names) in [
         ("shop  5m  Warning  Failed  pod/cart-0  No", "|"),

@@ -32,6 +32,13 @@ fn a_bomb_is_refused_once() {
 }
 
 #[test]
+fn a_bomb_of_short_lines_is_refused_sooner() {
+    let frame = zstd::encode_all(" \n".repeat(1 << 19).as_bytes(), 1).unwrap();
+    let (_, summary) = read(frame.repeat(20));
+    assert!(summary.skipped[0].reason.contains("300 times"), "{summary:?}");
+}
+
+#[test]
 fn nesting_stops_at_its_limit() {
     let packed = |layers| (0..layers).fold(LINE.as_bytes().to_vec(), |bytes, _| gzip(bytes));
     assert_eq!(records(packed(8)), records(LINE));
