@@ -8,6 +8,11 @@ use std::fmt;
 pub struct Id128(pub(crate) u128);
 
 impl Id128 {
+    /// Its bytes, in the order in which it prints.
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         u128::from_str_radix(text, 16).ok().map(Self)
     }

@@ -7,8 +7,8 @@ const JOURNALS: [&str; 2] = ["var/log/journal", "run/log/journal"];
 /// These repeat the journal, so they are read only where there is none.
 const SYSLOG_FILES: [&str; 2] = ["var/log/syslog", "var/log/messages"];
 
-/// What k3s, RKE2, k0s, kOps and EKS write outside the journal.
-const DISTRIBUTION_FILES: [&str; 14] = [
+/// What k3s, RKE2, k0s, kOps, Talos and EKS write outside the journal, below `/`.
+pub const DISTRIBUTION_FILES: [&str; 15] = [
     "var/lib/rancher/k3s/agent/containerd/containerd.log",
     "var/lib/rancher/rke2/agent/containerd/containerd.log",
     "var/lib/rancher/rke2/agent/logs/kubelet.log",
@@ -17,6 +17,7 @@ const DISTRIBUTION_FILES: [&str; 14] = [
     "var/log/k0s.log",
     "var/log/kubelet.log",
     "var/log/containerd.log",
+    "var/log/cri.log",
     "var/log/kube-apiserver.log",
     "var/log/kube-controller-manager.log",
     "var/log/kube-scheduler.log",

@@ -1,0 +1,264 @@
+//! `/metrics`, `/healthz` and `/readyz`.
+
+use std::fmt::Write;
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use firstfault_model::{Event, Kind};
+use firstfault_proto::v1::{Health, Presence, Report};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::{Semaphore, watch};
+use tokio_rustls::TlsAcceptor;
+
+const MOST_CONNECTIONS: usize = 16;
+/// A connection serves one request, and has this long for it.
+const CONNECTION_TIME: Duration = Duration::from_secs(10);
+
+/// Where an agent serves its metrics.
+#[derive(Debug, Clone)]
+pub struct MetricsOptions {
+    /// Any but a loopback address needs `security`.
+    pub address: SocketAddr,
+    /// TLS, and a token for `/metrics`.
+    pub security: Option<MetricsSecurity>,
+}
+
+/// Files that are read at each request, so that they can be replaced in place.
+#[derive(Debug, Clone)]
+pub struct MetricsSecurity {
+    /// A certificate, in PEM.
+    pub cert_file: PathBuf,
+    /// Its key.
+    pub key_file: PathBuf,
+    /// The bearer token that a scraper must show.
+    pub token_file: PathBuf,
+}
+
+/// Why metrics cannot be served.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages are the documentation")]
+pub enum MetricsError {
+    #[error(
+        "metrics on {0} would be open to anyone; use 127.0.0.1, or give --metrics-cert-file, --metrics-key-file and --metrics-token-file"
+    )]
+    Exposed(SocketAddr),
+    #[error("cannot serve metrics on {address}: {reason}; choose another address with --metrics")]
+    Listen { address: SocketAddr, reason: io::Error },
+    #[error("cannot secure the metrics with {}: {reason}", path.display())]
+    File { path: PathBuf, reason: String },
+}
+
+#[derive(Default)]
+struct Status {
+    report: Report,
+    is_connected: bool,
+    spool_bytes: usize,
+    /// Faults, successes and changes.
+    sightings: [u64; 3],
+}
+
+pub(crate) struct Metrics {
+    address: Option<SocketAddr>,
+    status: watch::Sender<Status>,
+}
+
+struct Server {
+    status: watch::Receiver<Status>,
+    security: Option<MetricsSecurity>,
+}
+
+impl Metrics {
+    pub(crate) fn serve(options: Option<MetricsOptions>) -> Result<Self, MetricsError> {
+        let (sender, status) = watch::channel(Status::default());
+        let Some(MetricsOptions { address, security }) = options else {
+            return Ok(Self { address: None, status: sender });
+        };
+        match &security {
+            Some(security) => security.acceptor().and(security.token()).map(drop)?,
+            None if address.ip().is_loopback() => {}
+            None => return Err(MetricsError::Exposed(address)),
+        }
+        let listen = || {
+            let listener = TcpListener::bind(address)?;
+            listener.set_nonblocking(true)?;
+            Ok((listener.local_addr()?, tokio::net::TcpListener::from_std(listener)?))
+        };
+        let (address, listener) =
+            listen().map_err(|reason| MetricsError::Listen { address, reason })?;
+        tokio::spawn(accept(listener, Arc::new(Server { status, security })));
+        Ok(Self { address: Some(address), status: sender })
+    }
+
+    pub(crate) fn address(&self) -> Option<SocketAddr> {
+        self.address
+    }
+
+    pub(crate) fn count(&self, events: &[Event]) {
+        self.status.send_modify(|status| {
+            for (total, kind) in
+                status.sightings.iter_mut().zip([Kind::Fault, Kind::Success, Kind::Change])
+            {
+                let of_kind = events.iter().filter(|event| event.signal.kind == kind);
+                *total += of_kind.map(|event| event.count).sum::<u64>();
+            }
+        });
+    }
+
+    pub(crate) fn publish(&self, report: Report, is_connected: bool, spool_bytes: usize) {
+        self.status.send_modify(|status| {
+            *status = Status { report, is_connected, spool_bytes, sightings: status.sightings };
+        });
+    }
+}
+
+async fn accept(listener: tokio::net::TcpListener, server: Arc<Server>) {
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        // It is served by the agent's own thread, so an answer shows that the agent runs.
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .with_state(server.clone());
+    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let Ok((socket, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            continue;
+        };
+        let (routes, tls) =
+            (routes.clone(), server.security.as_ref().map(MetricsSecurity::acceptor));
+        tokio::spawn(tokio::time::timeout(CONNECTION_TIME, async move {
+            let _slot = slot;
+            match tls {
+                None => answer(socket, routes).await,
+                Some(Err(error)) => tracing::warn!("{error}"),
+                Some(Ok(tls)) => {
+                    if let Ok(socket) = tls.accept(socket).await {
+                        answer(socket, routes).await;
+                    }
+                }
+            }
+        }));
+    }
+}
+
+async fn answer(socket: impl AsyncRead + AsyncWrite + Unpin, routes: Router) {
+    let mut http = hyper::server::conn::http1::Builder::new();
+    let serving = http
+        .keep_alive(false)
+        .serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes));
+    if let Err(error) = serving.await {
+        tracing::debug!("a request for metrics failed: {error}");
+    }
+}
+
+async fn metrics(State(server): State<Arc<Server>>, headers: HeaderMap) -> Response {
+    let shown = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+    if server.security.as_ref().is_some_and(|security| !security.admits(shown.unwrap_or_default()))
+    {
+        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")]).into_response();
+    }
+    let text = server.status.borrow().exposition();
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text).into_response()
+}
+
+/// An agent whose collector is away is still doing its job, and a rollout must not wait for it.
+async fn ready(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
+    match server.status.borrow().report.presence() {
+        Presence::Blind => (StatusCode::SERVICE_UNAVAILABLE, "cannot read the logs\n"),
+        _ => (StatusCode::OK, "ok\n"),
+    }
+}
+
+impl MetricsSecurity {
+    fn acceptor(&self) -> Result<TlsAcceptor, MetricsError> {
+        let chain = CertificateDer::pem_file_iter(&self.cert_file).and_then(Iterator::collect);
+        let chain = chain.map_err(|error| unusable(&self.cert_file, error))?;
+        let key = PrivateKeyDer::from_pem_file(&self.key_file);
+        let key = key.map_err(|error| unusable(&self.key_file, error))?;
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
+        let provider = rustls::crypto::ring::default_provider();
+        rustls::ServerConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key))
+            .map(|config| Arc::new(config).into())
+            .map_err(|error| unusable(&self.cert_file, error))
+    }
+
+    fn token(&self) -> Result<Vec<u8>, MetricsError> {
+        let token =
+            fs::read(&self.token_file).map_err(|error| unusable(&self.token_file, error))?;
+        match token.trim_ascii() {
+            [] => Err(unusable(&self.token_file, "it is empty")),
+            token => Ok(token.to_vec()),
+        }
+    }
+
+    /// Digests are compared, so the time taken says nothing about the token.
+    fn admits(&self, shown: &[u8]) -> bool {
+        let digest = |token: &[u8]| ring::digest::digest(&ring::digest::SHA256, token);
+        self.token().is_ok_and(|token| digest(&token).as_ref() == digest(shown).as_ref())
+    }
+}
+
+fn unusable(path: &std::path::Path, reason: impl ToString) -> MetricsError {
+    MetricsError::File { path: path.to_owned(), reason: reason.to_string() }
+}
+
+impl Status {
+    /// Prometheus's text format. Every label's value is a word of ours, so none needs escaping.
+    fn exposition(&self) -> String {
+        let mut text = String::new();
+        let mut family = |name: &str, help: &str, samples: Vec<(String, u64)>| {
+            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+            let name = format!("firstfault_agent_{name}");
+            let _ = writeln!(text, "# HELP {name} {help}\n# TYPE {name} {kind}");
+            text.extend(samples.iter().map(|(labels, value)| format!("{name}{labels} {value}\n")));
+        };
+        let one = |value: u64| vec![(String::new(), value)];
+        let by = |label: &str, value: &str, sample| (format!("{{{label}=\"{value}\"}}"), sample);
+        let Self { report, sightings, .. } = self;
+
+        family(
+            "build_info",
+            "The agent's release.",
+            vec![by("version", env!("CARGO_PKG_VERSION"), 1)],
+        );
+        family(
+            "connected",
+            "Whether a stream to a collector is open.",
+            one(self.is_connected.into()),
+        );
+        let is_blind = report.presence() == Presence::Blind;
+        family("blind", "Whether a log that should be read is not.", one(is_blind.into()));
+        family(
+            "spool_bytes",
+            "Size of the events that wait to be sent.",
+            one(self.spool_bytes as u64),
+        );
+        let kinds = ["fault", "success", "change"].into_iter().zip(*sightings);
+        let kinds = kinds.map(|(kind, count)| by("kind", kind, count)).collect();
+        family("signals_total", "Log records, connects and probes that were recognised.", kinds);
+        let losses = crate::progress::Loss::ALL.map(|loss| {
+            by("reason", loss.as_str(), report.losses.get(loss.as_str()).copied().unwrap_or(0))
+        });
+        family("lost_total", "Records that were lost or dropped.", losses.into());
+        let sources = report.sources.iter().filter(|source| source.health() != Health::Off);
+        let sources = sources.map(|it| by("source", &it.name, (it.health() == Health::Ok).into()));
+        family("source_healthy", "Whether each source that is on works fully.", sources.collect());
+        text
+    }
+}

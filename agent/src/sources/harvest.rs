@@ -1,0 +1,129 @@
+//! Where every source's records go: recognised, folded, and held until they are collected.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use firstfault_catalog::{Catalog, Folder, Recogniser};
+use firstfault_logs::Sink;
+use firstfault_model::{Dial, Event, Kind, Monotonic, Record, Source};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::network;
+use crate::progress::Loss;
+
+/// Reading pauses at this many different events, until they have been collected.
+const FULL: usize = 1024;
+const FOLDING_TIME: Duration = Duration::from_secs(1);
+/// A cause that has been quiet for this long is news again.
+const MEMORY: Duration = Duration::from_mins(1);
+
+pub(super) struct Harvest {
+    node: String,
+    recogniser: Recogniser,
+    folder: Folder,
+    pub(super) network: network::Watcher,
+    scratch: Vec<Event>,
+    losses: Vec<(Loss, u64)>,
+    collected: Instant,
+    /// When each cause was last collected.
+    causes: HashMap<String, Instant>,
+    has_news: bool,
+}
+
+impl Harvest {
+    pub(super) fn new(node: String, catalog: Arc<Catalog>, network: network::Watcher) -> Self {
+        Self {
+            node,
+            recogniser: Recogniser::new(catalog),
+            folder: Folder::new(4 * FULL),
+            network,
+            scratch: Vec::new(),
+            losses: Vec::new(),
+            collected: Instant::now(),
+            causes: HashMap::new(),
+            has_news: false,
+        }
+    }
+
+    pub(super) fn use_catalog(&mut self, catalog: Arc<Catalog>) {
+        self.recogniser = Recogniser::new(catalog);
+    }
+
+    pub(super) fn wants(&mut self, raw: &[u8]) -> bool {
+        self.recogniser.wants(raw)
+    }
+
+    /// Whatever host a record names, it speaks for this node.
+    pub(super) fn read(&mut self, record: Record<'_>, monotonic: Option<Monotonic>) {
+        let mut events = std::mem::take(&mut self.scratch);
+        self.recogniser.read(&Record { node: &self.node, ..record }, &mut events);
+        for event in events.drain(..) {
+            self.network.notice(&event);
+            self.add(Event { monotonic, ..event });
+        }
+        self.scratch = events;
+    }
+
+    pub(super) fn dial(&mut self, dial: &Dial) {
+        if let Some(event) = self.recogniser.dial(dial) {
+            self.add(Event { monotonic: crate::clock::monotonic_at(dial.last), ..event });
+        }
+    }
+
+    pub(super) fn add(&mut self, event: Event) {
+        let signal = &event.signal;
+        self.has_news |= signal.kind == Kind::Fault && !self.causes.contains_key(&signal.name);
+        if signal.kind != Kind::Activity {
+            self.folder.add(event);
+        }
+    }
+
+    pub(super) fn lose(&mut self, loss: Loss, count: u64) {
+        if count > 0 {
+            self.losses.push((loss, count));
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.folder.len() >= FULL
+    }
+
+    /// Whether to collect now: a first sighting goes at once, and repeats about once a second.
+    pub(super) fn is_ripe(&self) -> bool {
+        self.has_news || self.is_full() || self.collected.elapsed() >= FOLDING_TIME
+    }
+
+    pub(super) fn collect(&mut self) -> (Vec<Event>, Vec<(Loss, u64)>) {
+        let now = Instant::now();
+        let mut folder = std::mem::replace(&mut self.folder, Folder::new(4 * FULL));
+        self.lose(Loss::Flood, folder.dropped());
+        let events = folder.drain();
+        self.causes.retain(|_, seen| now - *seen < MEMORY);
+        self.causes.extend(events.iter().map(|event| (event.signal.name.clone(), now)));
+        (self.collected, self.has_news) = (now, false);
+        (events, std::mem::take(&mut self.losses))
+    }
+}
+
+/// A [`Harvest`] as the sink of lines that were written by the time `written`.
+pub(super) struct Lines<'a> {
+    pub(super) harvest: &'a mut Harvest,
+    pub(super) written: Timestamp,
+}
+
+impl Sink for Lines<'_> {
+    fn wants(&mut self, raw: &[u8]) -> bool {
+        self.harvest.wants(raw)
+    }
+
+    fn record(&mut self, record: &Record<'_>) {
+        // A time well after the write has been read in the wrong zone.
+        let is_possible =
+            |time: &Timestamp| time.duration_since(self.written) < SignedDuration::from_mins(10);
+        let time = record.time.filter(is_possible).or(Some(self.written));
+        if !record.program.starts_with("firstfault") {
+            self.harvest.read(Record { time, source: Source::File, ..*record }, None);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Tells a quiet journal from a dead one: after a long silence, logs a line and looks for it.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use crate::systemd;
+
+const SILENCE: Duration = Duration::from_mins(5);
+const PATIENCE: Duration = Duration::from_secs(30);
+const LINE: &str =
+    "PRIORITY=6\nSYSLOG_IDENTIFIER=firstfault\nMESSAGE=Checking that the journal still works.\n";
+
+pub(super) struct Canary {
+    /// journald's socket.
+    socket: PathBuf,
+    /// The last entry, or the last try.
+    quiet_since: Instant,
+    sent: Option<Instant>,
+}
+
+impl Canary {
+    pub(super) fn new(socket: PathBuf, now: Instant) -> Self {
+        Self { socket, quiet_since: now, sent: None }
+    }
+
+    pub(super) fn note_entries(&mut self, now: Instant) {
+        (self.quiet_since, self.sent) = (now, None);
+    }
+
+    pub(super) fn note_silence(&mut self, now: Instant) {
+        use std::io::ErrorKind::{ConnectionRefused, WouldBlock};
+        if now - self.quiet_since < if self.sent.is_some() { PATIENCE } else { SILENCE } {
+            return;
+        }
+        self.quiet_since = now;
+        // Any other error says that we may not ask, and nothing about journald.
+        let sent = systemd::send(&self.socket.to_string_lossy(), LINE);
+        if sent.err().is_none_or(|error| matches!(error.kind(), ConnectionRefused | WouldBlock)) {
+            self.sent.get_or_insert(now);
+        }
+    }
+
+    pub(super) fn is_stalled(&self, now: Instant) -> bool {
+        self.sent.is_some_and(|sent| now - sent >= PATIENCE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixDatagram;
+
+    use super::*;
+
+    #[test]
+    fn a_journal_that_swallows_our_line_is_stalled_until_it_shows_any() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, start) = (folder.path().join("socket"), Instant::now());
+        let journald = UnixDatagram::bind(&path).unwrap();
+        journald.set_nonblocking(true).unwrap();
+        let mut canary = Canary::new(path, start);
+
+        canary.note_silence(start + SILENCE / 2);
+        assert!(journald.recv(&mut [0; 256]).is_err());
+        canary.note_silence(start + SILENCE);
+        assert_eq!(journald.recv(&mut [0; 256]).unwrap(), LINE.len());
+        assert!(!canary.is_stalled(start + SILENCE + PATIENCE / 2));
+        assert!(canary.is_stalled(start + SILENCE + PATIENCE));
+        canary.note_entries(start + SILENCE + PATIENCE);
+        assert!(!canary.is_stalled(start + SILENCE + PATIENCE));
+    }
+
+    #[test]
+    fn without_the_socket_silence_proves_nothing() {
+        let (folder, start) = (tempfile::tempdir().unwrap(), Instant::now());
+        let mut canary = Canary::new(folder.path().join("socket"), start);
+        canary.note_silence(start + SILENCE);
+        assert!(!canary.is_stalled(start + SILENCE * 2));
+    }
+}

@@ -1,0 +1,129 @@
+//! How far back a first start reads.
+//!
+//! A fault that goes on is logged again within minutes, with one exception: a component that
+//! died and was given up on. So its last words are read too, however old.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use firstfault_catalog::component_of;
+use firstfault_journal::{Id128, Journal, Start};
+use firstfault_logs::level_of;
+use firstfault_model::Level;
+use jiff::{SignedDuration, Timestamp};
+
+use super::trust::Fields;
+use crate::sources::HISTORY;
+
+/// Each look back ends this long ago, and starts where the one before it ended.
+const LOOKS: [SignedDuration; 5] = [
+    HISTORY,
+    SignedDuration::from_hours(2),
+    SignedDuration::from_hours(8),
+    SignedDuration::from_hours(48),
+    SignedDuration::from_hours(14 * 24),
+];
+const SEARCH_TIME: Duration = Duration::from_secs(2);
+/// How much of a dead component's log is read. It covers a crash loop's last rounds.
+const LAST_WORDS: SignedDuration = SignedDuration::from_mins(5);
+
+pub(super) struct History {
+    recent: Timestamp,
+    /// For each component that died before `recent`, where its last words begin.
+    last_words: HashMap<&'static str, Timestamp>,
+}
+
+/// Each component's last entry: when, and whether it tells of its death.
+type LastEntries = HashMap<&'static str, (Timestamp, bool)>;
+
+impl History {
+    pub(super) fn find(directories: &[PathBuf], now: Timestamp) -> Self {
+        let mut search = Search {
+            directories,
+            boot: None,
+            deadline: Instant::now() + SEARCH_TIME,
+            is_over: false,
+        };
+        let (mut last, mut until) = (LastEntries::new(), Timestamp::MAX);
+        for look in LOOKS {
+            let since = now.checked_sub(look).unwrap_or(Timestamp::MIN);
+            let Some(older) = search.between(since, until) else { break };
+            last = older.into_iter().chain(last).collect();
+            until = since;
+        }
+        let died = last.into_iter().filter(|(_, (_, is_death))| *is_death);
+        Self {
+            recent: now.checked_sub(HISTORY).unwrap_or(Timestamp::MIN),
+            last_words: died.map(|(component, (time, _))| (component, time - LAST_WORDS)).collect(),
+        }
+    }
+
+    pub(super) fn start(&self) -> Timestamp {
+        self.last_words.values().copied().fold(self.recent, Timestamp::min)
+    }
+
+    /// Whether an entry of this time has got past the history, so that all are now wanted.
+    pub(super) fn is_over_at(&self, time: Timestamp) -> bool {
+        time >= self.recent
+    }
+
+    pub(super) fn wants(&self, time: Timestamp, program: &str, unit: &str) -> bool {
+        let since = subject(program, unit).and_then(|component| self.last_words.get(component));
+        since.is_some_and(|&since| time >= since)
+    }
+}
+
+struct Search<'a> {
+    directories: &'a [PathBuf],
+    /// The boot of the latest entry.
+    boot: Option<Id128>,
+    deadline: Instant,
+    is_over: bool,
+}
+
+impl Search<'_> {
+    /// `None` once time has run out, or the start of the boot has been passed.
+    fn between(&mut self, since: Timestamp, until: Timestamp) -> Option<LastEntries> {
+        if self.is_over {
+            return None;
+        }
+        let mut journal = Journal::open(self.directories, Start::Since(since)).ok()?;
+        let (mut last, mut boot) = (LastEntries::new(), None);
+        while let Some(mut entry) = journal.next_entry().filter(|entry| entry.realtime() < until) {
+            if Instant::now() > self.deadline {
+                return None;
+            }
+            let time = entry.realtime();
+            if boot.replace(entry.boot_id()).is_some_and(|before| before != entry.boot_id()) {
+                last.clear();
+                self.is_over = true;
+            }
+            let fields = Fields::of(&mut entry);
+            let Some(program) = fields.speaker() else { continue };
+            if let Some(component) = subject(program, fields.about) {
+                let is_death = is_death(program, &String::from_utf8_lossy(fields.message));
+                is_death.map(|is_death| last.insert(component, (time, is_death)));
+            }
+        }
+        self.boot = self.boot.or(boot);
+        (boot.is_none() || boot == self.boot).then_some(last)
+    }
+}
+
+/// The component that an entry is from, or that systemd speaks of.
+fn subject(program: &str, unit: &str) -> Option<&'static str> {
+    component_of(if program == "systemd" { unit } else { program })
+}
+
+/// `None` if the message does not say, such as systemd's account of a unit's CPU time.
+fn is_death(program: &str, message: &str) -> Option<bool> {
+    if program != "systemd" {
+        return Some(level_of(message) == Level::Fatal);
+    }
+    let failed = ["Failed with result", "Failed to start", "entered failed state"];
+    if failed.iter().any(|words| message.contains(words)) {
+        return Some(true);
+    }
+    ["Start", "Stop"].iter().any(|word| message.starts_with(word)).then_some(false)
+}

@@ -1,0 +1,204 @@
+//! The systemd journal as a source.
+
+mod canary;
+mod history;
+mod trust;
+
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use firstfault_journal::{Entry, Journal, Problem, ProblemKind, SYSTEM_DIRECTORIES, Start};
+use firstfault_logs::level_of;
+use firstfault_model::{Monotonic, Record, Source};
+use firstfault_proto::v1::Health;
+use jiff::Timestamp;
+
+use self::canary::Canary;
+use self::history::History;
+use self::trust::Fields;
+use super::harvest::Harvest;
+use super::{Condition, SourceError, SourceOptions, Trouble, under};
+use crate::progress::{JournalCursor, Loss};
+
+/// How many entries are read before others get a turn.
+const ENTRIES_PER_TURN: usize = 2048;
+
+pub(super) struct JournalSource {
+    journal: Journal,
+    /// `--journal-dir`, or empty.
+    directory: PathBuf,
+    history: Option<History>,
+    canary: Option<Canary>,
+    /// Whether this machine ought to have journal files.
+    is_expected: bool,
+    /// What cannot be read at all, with the inode that it had.
+    unreadable: Vec<(Problem, Option<u64>)>,
+    trouble: Trouble,
+}
+
+impl JournalSource {
+    pub(super) fn open(
+        options: &SourceOptions,
+        saved: Option<&JournalCursor>,
+    ) -> Result<Self, SourceError> {
+        let directory = options.journal_dir.clone().unwrap_or_default();
+        let socket = under(&options.root, "/run/systemd/journal/socket");
+        let (directories, canary) = match &options.journal_dir {
+            Some(path) => {
+                fs::read_dir(path)
+                    .map_err(|reason| SourceError::JournalDir { path: path.clone(), reason })?;
+                (vec![path.clone()], None)
+            }
+            None => {
+                (own_directories(&options.root), Some(Canary::new(socket.clone(), Instant::now())))
+            }
+        };
+        let saved = saved.filter(|saved| saved.directory == directory.as_os_str().as_bytes());
+        let (start, history) = match saved.and_then(|saved| saved.position.parse().ok()) {
+            Some(cursor) => (Start::After(cursor), None),
+            None => {
+                let history = History::find(&directories, Timestamp::now());
+                (Start::Since(history.start()), Some(history))
+            }
+        };
+        Ok(Self {
+            journal: Journal::open(directories, start)?,
+            directory,
+            history,
+            is_expected: canary.is_some() && socket.exists(),
+            canary,
+            unreadable: Vec::new(),
+            trouble: Trouble::default(),
+        })
+    }
+
+    pub(super) fn cursor(&self) -> JournalCursor {
+        JournalCursor {
+            directory: self.directory.as_os_str().as_bytes().to_vec(),
+            position: self.journal.cursor().to_string(),
+        }
+    }
+
+    /// Reads for one turn, and returns whether there is more.
+    pub(super) fn read(&mut self, harvest: &mut Harvest) -> bool {
+        let mut count = 0;
+        while count < ENTRIES_PER_TURN
+            && !harvest.is_full()
+            && let Some(mut entry) = self.journal.next_entry()
+        {
+            count += 1;
+            self.history.take_if(|history| history.is_over_at(entry.realtime()));
+            let Some(message) = entry.message() else { continue };
+            if message.starts_with(b"Suppressed ") && self.history.is_none() {
+                let fields = Fields::of(&mut entry);
+                if let Some(lost) = fields.suppressed() {
+                    harvest.lose(Loss::Suppressed, lost);
+                    let said = String::from_utf8_lossy(fields.message);
+                    self.trouble.note(format!("journald: {said}; raise its LogRateLimitBurst"));
+                }
+            } else if harvest.wants(message) {
+                read_entry(&mut entry, self.history.as_ref(), harvest);
+            }
+        }
+        let has_more = count == ENTRIES_PER_TURN || harvest.is_full();
+        if !has_more {
+            // From here on, an old time is a clock that was stepped back.
+            self.history = None;
+        }
+        match &mut self.canary {
+            Some(canary) if count > 0 => canary.note_entries(Instant::now()),
+            Some(canary) if !has_more => canary.note_silence(Instant::now()),
+            _ => {}
+        }
+        self.take_problems(harvest);
+        has_more
+    }
+
+    fn take_problems(&mut self, harvest: &mut Harvest) {
+        self.is_expected |= self.journal.file_count() > 0;
+        self.unreadable.retain(|(problem, was)| {
+            let is_mended = matches!(problem.kind, ProblemKind::Unreadable(_))
+                && File::open(&problem.path).is_ok();
+            inode(&problem.path) == *was && !is_mended
+        });
+        for problem in self.journal.take_problems() {
+            let loss = match problem.kind {
+                ProblemKind::Vacuumed => Loss::LogGap,
+                ProblemKind::OversizedField => Loss::TooLong,
+                _ => Loss::JournalCorrupt,
+            };
+            harvest.lose(loss, problem.lost());
+            if problem.is_blinding() {
+                self.unreadable.retain(|(known, _)| known.path != problem.path);
+                self.unreadable.push((problem.clone(), inode(&problem.path)));
+            } else {
+                self.trouble.note(problem.to_string());
+            }
+        }
+    }
+
+    /// `has_files` says whether log files are followed, which may be all that a machine has.
+    pub(super) fn condition(&self, has_files: bool) -> Condition {
+        let mut unreadable = self.unreadable.iter().map(|(problem, _)| problem);
+        let is_current = |problem: &&Problem| problem.path.ends_with("system.journal");
+        if let Some(problem) = unreadable.clone().find(is_current) {
+            let cure = match problem.kind {
+                ProblemKind::Unreadable(_) => "run as root or in the group systemd-journal",
+                _ => "`journalctl --rotate` starts a new file",
+            };
+            return (Health::Failed, format!("{problem}; {cure}"));
+        }
+        if self.journal.file_count() == 0 {
+            let detail = match (unreadable.next(), &self.canary) {
+                (Some(problem), _) => return (Health::Failed, problem.to_string()),
+                (None, None) => {
+                    format!("there are no journal files in {}", self.directory.display())
+                }
+                (None, Some(_)) => "there are no journal files in /run/log or /var/log".to_owned(),
+            };
+            if has_files && !self.is_expected {
+                return (Health::Off, detail);
+            }
+            let cure = "check journald's Storage=, or use --journal-dir or --log-file";
+            return (Health::Failed, format!("{detail}; {cure}"));
+        }
+        if self.canary.as_ref().is_some_and(|canary| canary.is_stalled(Instant::now())) {
+            let detail = "journald writes nothing; see `systemctl status systemd-journald`";
+            return (Health::Failed, detail.to_owned());
+        }
+        match unreadable.next().map(Problem::to_string).or_else(|| self.trouble.recent()) {
+            Some(detail) => (Health::Degraded, detail),
+            None => (Health::Ok, String::new()),
+        }
+    }
+}
+
+fn read_entry(entry: &mut Entry<'_>, history: Option<&History>, harvest: &mut Harvest) {
+    let time = entry.realtime();
+    let micros = entry.monotonic().as_micros().try_into().unwrap_or(u64::MAX);
+    let monotonic = Monotonic { boot_id: entry.boot_id().to_bytes(), micros };
+    let fields = Fields::of(entry);
+    let Some(program) = fields.speaker() else { return };
+    let unit = if program == "systemd" { fields.about } else { "" };
+    if history.is_some_and(|history| !history.wants(time, program, unit)) {
+        return;
+    }
+    let message = &*String::from_utf8_lossy(fields.message);
+    let (time, level, source) = (Some(time), level_of(message), Source::Journal);
+    harvest.read(Record { time, node: "", program, unit, level, source, message }, Some(monotonic));
+}
+
+/// Beside this machine's own there may be the journals of its containers, whose root is not ours.
+fn own_directories(root: &Path) -> Vec<PathBuf> {
+    let id = fs::read_to_string(under(root, "/etc/machine-id")).unwrap_or_default();
+    let all = SYSTEM_DIRECTORIES.map(|directory| under(root, directory));
+    let own = all.clone().map(|directory| directory.join(id.trim()));
+    if own.iter().any(|directory| directory.is_dir()) { own.into() } else { all.into() }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    fs::metadata(path).ok().map(|metadata| metadata.ino())
+}
