@@ -1,10 +1,20 @@
 //! One module for each subcommand: its arguments, and a `run` that wires the crates together.
 
+mod acknowledge;
+mod backup;
+mod client;
+mod collector;
 mod config;
+mod credentials;
 mod diagnose;
 mod explain;
+mod incidents;
+mod migrate;
+mod nodes;
 mod notify;
+mod resolve;
 mod rules;
+mod silence;
 
 use std::process::ExitCode;
 
@@ -12,24 +22,51 @@ use std::process::ExitCode;
 pub(crate) enum Command {
     /// Find the root cause in saved logs, or in this machine's
     Diagnose(diagnose::Args),
+    /// Take agents' events, find root causes, and tell people
+    Collector(collector::Args),
+    /// Show a collector's incidents
+    Incidents(incidents::Args),
+    /// Show each agent: when it was last heard, its sources and its losses
+    Nodes(nodes::Args),
+    /// Say that you are dealing with an incident
+    Acknowledge(acknowledge::Args),
+    /// End an incident by hand; if its fault goes on, a new one opens
+    Resolve(resolve::Args),
+    /// Hold back notifications for a time
+    Silence(silence::Args),
     /// Say what a cause or a log line means, and how to fix it
     Explain(explain::Args),
-    /// Check your own rules
+    /// Check your own rules, and store them at a collector
     Rules(rules::Args),
     /// Try receivers, and list and resend notifications
     Notify(notify::Args),
     /// Check a configuration file
     Config(config::Args),
+    /// Make and revoke the certificates and tokens that let agents and people in
+    Credentials(credentials::Args),
+    /// Copy a collector's SQLite database, even while it runs
+    Backup(backup::Args),
+    /// Move a stopped collector's SQLite database into PostgreSQL
+    Migrate(migrate::Args),
 }
 
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Diagnose(args) => diagnose::run(&args),
+            Self::Collector(args) => collector::run(args),
+            Self::Incidents(args) => incidents::run(args),
+            Self::Nodes(args) => nodes::run(args),
+            Self::Acknowledge(args) => acknowledge::run(args),
+            Self::Resolve(args) => resolve::run(args),
+            Self::Silence(args) => silence::run(args),
             Self::Explain(args) => explain::run(&args),
             Self::Rules(args) => rules::run(args),
             Self::Notify(args) => notify::run(args),
             Self::Config(args) => config::run(args),
+            Self::Credentials(args) => credentials::run(args),
+            Self::Backup(args) => backup::run(&args),
+            Self::Migrate(args) => migrate::run(args),
         }
     }
 }

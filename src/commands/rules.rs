@@ -1,13 +1,15 @@
 //! `firstfault rules`, and the `--rules` flag that other commands share.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use firstfault_catalog::{Catalog, RuleFile, RulesError};
 use firstfault_model::printable;
+use firstfault_proto::v1;
 
+use super::client::ClientFlags;
 use crate::render::counted;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -37,11 +39,22 @@ enum Action {
         #[arg(value_name = "DIR", required = true)]
         dirs: Vec<PathBuf>,
     },
+    /// Store a folder of rules at the collector, for it and for the agents that opt in
+    Push {
+        /// The folder; an empty one removes the stored rules
+        dir: PathBuf,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+    /// Print the rules stored at the collector
+    Show(ClientFlags),
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.action {
         Action::Check { dirs } => check(&dirs),
+        Action::Push { dir, client } => push(&dir, &client),
+        Action::Show(client) => show(&client),
     }
 }
 
@@ -59,4 +72,36 @@ fn check(dirs: &[PathBuf]) -> anyhow::Result<ExitCode> {
     }
     writeln!(out, "{}, {}", counted(files.len(), "file"), counted(errors.len(), "error"))?;
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn push(dir: &Path, client: &ClientFlags) -> anyhow::Result<ExitCode> {
+    let files = RuleFile::read_dir(dir)?.into_iter().map(|RuleFile { name, text }| {
+        let name = Path::new(&name).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        v1::RuleFile { name, text }
+    });
+    let (request, connection) =
+        (v1::SetRulesRequest { files: files.collect() }, client.connect().await?);
+    let (files, out) = (counted(request.files.len(), "file"), &mut anstream::stdout());
+    match &*connection.answer(connection.operator().set_rules(request).await)?.version {
+        "" => writeln!(out, "Removed the stored rules.")?,
+        version => writeln!(out, "Stored {files} as version {}.", printable(version))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn show(client: &ClientFlags) -> anyhow::Result<ExitCode> {
+    let (connection, out) = (client.connect().await?, &mut anstream::stdout());
+    let response =
+        connection.answer(connection.operator().get_rules(v1::GetRulesRequest {}).await)?;
+    let v1::RuleSet { version, files } = response.rules.unwrap_or_default();
+    if files.is_empty() {
+        writeln!(out, "No rules are stored.")?;
+    }
+    for v1::RuleFile { name, text } in files {
+        writeln!(out, "# {}, in version {}", printable(&name), printable(&version))?;
+        text.lines().chain([""]).try_for_each(|line| writeln!(out, "{}", printable(line)))?;
+    }
+    Ok(ExitCode::SUCCESS)
 }

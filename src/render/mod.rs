@@ -1,10 +1,13 @@
 //! What people read in a terminal. Write to `anstream::stdout()`, which drops colour elsewhere.
 
 mod cause;
+pub(crate) mod fleet;
 mod incident;
 mod markdown;
+mod nodes;
 mod progress;
 pub(crate) mod style;
+pub(crate) mod table;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -12,6 +15,7 @@ use std::io::{self, Write};
 pub(crate) use cause::{catalog_page, cause, cause_list};
 pub(crate) use incident::{headline, incident, incidents};
 pub(crate) use markdown::report as markdown_report;
+pub(crate) use nodes::nodes;
 pub(crate) use progress::Progress;
 
 /// "1 file", "2 files".

@@ -40,6 +40,11 @@ pub enum Error {
 type Cause<'a> = &'a (dyn std::error::Error + 'static);
 
 impl Error {
+    /// Whether the same call may work later, with nothing changed here.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Refused { code: Code::Unavailable, .. })
+    }
+
     pub(super) fn unreachable(url: &str, error: Cause<'_>) -> Self {
         let io = chain(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).last();
         let tls = io.and_then(|io| io.get_ref()?.downcast_ref::<rustls::Error>());

@@ -5,7 +5,7 @@
 //! # async fn nodes() -> Result<(), Error> {
 //! let connection = Target::new("http://127.0.0.1:7411", Credentials::default())?.connect().await?;
 //! let request = firstfault_proto::v1::ListNodesRequest::default();
-//! let nodes = connection.query().list_nodes(request).await.map_err(|s| connection.error(s))?;
+//! let nodes = connection.answer(connection.query().list_nodes(request).await)?.nodes;
 //! # Ok(()) }
 //! ```
 
@@ -19,7 +19,7 @@ use std::time::Duration;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::interceptor::{InterceptedService, Interceptor};
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
-use tonic::{Request, Status};
+use tonic::{Request, Response, Status};
 use url::{Host, Url};
 
 pub use self::credentials::Credentials;
@@ -158,6 +158,11 @@ impl Connection {
     /// The service for operators.
     pub fn operator(&self) -> OperatorServiceClient<Transport> {
         OperatorServiceClient::new(self.transport())
+    }
+
+    /// A call's message, or its failure as one line for people.
+    pub fn answer<T>(&self, outcome: Result<Response<T>, Status>) -> Result<T, Error> {
+        outcome.map(Response::into_inner).map_err(|status| self.error(status))
     }
 
     /// A failed call's status, as one line for people.

@@ -453,7 +453,7 @@ pub struct IngestResponse {
     /// Sent to an agent that accepts rules, at first and whenever they change.
     #[prost(message, optional, tag = "2")]
     pub rules: ::core::option::Option<RuleSet>,
-    /// In the first response: the checkpoint of the latest batch committed for this node.
+    /// In the first response: the latest checkpoint committed for this node, empty ones aside.
     #[prost(bytes = "vec", tag = "3")]
     pub checkpoint: ::prost::alloc::vec::Vec<u8>,
 }
@@ -960,8 +960,6 @@ pub struct Silence {
     #[prost(string, tag = "6")]
     pub by: ::prost::alloc::string::String,
     #[prost(message, optional, tag = "7")]
-    pub created: ::core::option::Option<::prost_types::Timestamp>,
-    #[prost(message, optional, tag = "8")]
     pub until: ::core::option::Option<::prost_types::Timestamp>,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

@@ -1,0 +1,158 @@
+//! The task that owns one cluster's engine. After any failure it starts again from the last
+//! commit, exactly as after a crash, so there is one way to recover.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use firstfault_catalog::Catalog;
+use firstfault_engine::{Engine, RestoreError};
+use jiff::{SignedDuration, Timestamp};
+use tokio::time::{Instant, MissedTickBehavior};
+
+use super::fold::{Folded, fold};
+use super::ledger::Ledger;
+use crate::blocking;
+use crate::shared::Shared;
+use crate::store::{self, Lease};
+
+const TICK: Duration = Duration::from_secs(1);
+/// While no incident changes, a snapshot only shortens the log, so it can wait.
+const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(30);
+const SNAPSHOT_BYTES: u64 = 16 << 20;
+/// A longer gap between ticks means that the collector was away, or its clock was stepped.
+const AWAY: SignedDuration = SignedDuration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+enum Interruption {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("its saved state cannot be read: {0}")]
+    Restore(#[from] RestoreError),
+    #[error("another replica has taken it")]
+    Fenced,
+    #[error("the rules have changed")]
+    NewRules,
+}
+
+pub(super) async fn run(shared: Arc<Shared>, cluster: String) {
+    let _owned = shared.counters.clusters_owned.hold();
+    loop {
+        let Err(interruption) = correlate(&shared, &cluster).await;
+        let pause = match interruption {
+            Interruption::NewRules => continue,
+            Interruption::Store(error) => {
+                shared.store_failed(&error);
+                TICK
+            }
+            // Long enough to learn who is alive, and be stopped if it is no longer ours.
+            Interruption::Fenced => {
+                tracing::info!(cluster, "pausing correlation: {interruption}");
+                super::RENEW_INTERVAL
+            }
+            Interruption::Restore(_) => {
+                tracing::error!(cluster, "cannot correlate: {interruption}");
+                SNAPSHOT_INTERVAL
+            }
+        };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn correlate(
+    shared: &Shared,
+    cluster: &str,
+) -> Result<std::convert::Infallible, Interruption> {
+    let catalog = shared.rules.borrow().catalog.clone();
+    let mut owner = Owner::take(shared, cluster, catalog.clone()).await?;
+    let mut ticks = tokio::time::interval(TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    while Arc::ptr_eq(&catalog, &shared.rules.borrow().catalog) {
+        ticks.tick().await;
+        owner = owner.step(shared).await?;
+    }
+    Err(Interruption::NewRules)
+}
+
+struct Owner {
+    lease: Lease,
+    engine: Box<Engine>,
+    ledger: Ledger,
+    /// How much of the log the engine has seen.
+    position: u64,
+    /// The position of the last commit, and when that was.
+    saved: (u64, Instant),
+    last_step: Option<Timestamp>,
+}
+
+impl Owner {
+    async fn take(
+        shared: &Shared,
+        cluster: &str,
+        catalog: Arc<Catalog>,
+    ) -> Result<Self, Interruption> {
+        let (lease, saved) = shared.store.take_lease(cluster, &shared.replica).await?;
+        let (name, position) = (cluster.to_owned(), saved.folded);
+        let engine = blocking(move || match saved.snapshot {
+            Some(snapshot) => Engine::restore(&snapshot, catalog),
+            None => Ok(Engine::new(&name, catalog)),
+        });
+        let engine = Box::new(engine.await?);
+        let ledger = Ledger::load(&shared.store, cluster).await?;
+        tracing::debug!(cluster, "correlating");
+        Ok(Self {
+            lease,
+            engine,
+            ledger,
+            position,
+            saved: (position, Instant::now()),
+            last_step: None,
+        })
+    }
+
+    async fn step(mut self, shared: &Shared) -> Result<Self, Interruption> {
+        let (began, mut folded) = (Instant::now(), Folded::default());
+        let (now, is_behind) = loop {
+            let now = Timestamp::now();
+            let (entries, has_more) =
+                shared.store.read_log(&self.lease.cluster, self.position).await?;
+            self.position += entries.len() as u64;
+            if !entries.is_empty() {
+                (self, folded) = blocking(move || {
+                    fold(&mut self.engine, &entries, &mut folded);
+                    (self, folded)
+                })
+                .await;
+            }
+            if !has_more || began.elapsed() >= TICK {
+                break (now, has_more);
+            }
+        };
+        if self.last_step.replace(now).is_none_or(|last| now.duration_since(last).abs() > AWAY) {
+            self.engine.resume(now);
+        }
+        // The engine's time must not pass what it has read, or the backlog would look like quiet.
+        let time = folded.until.filter(|_| is_behind).unwrap_or(now);
+        let updates;
+        (updates, self) = blocking(move || (self.engine.tick(time), self)).await;
+
+        let mut commit = self.ledger.record(shared, updates, folded.acknowledged).await?;
+        let unsaved = self.position - self.saved.0;
+        let has_news = !(commit.changed.is_empty()
+            && commit.withdrawn.is_empty()
+            && commit.outgoing.is_empty());
+        let is_overdue = unsaved >= SNAPSHOT_BYTES
+            || (unsaved > 0 && self.saved.1.elapsed() >= SNAPSHOT_INTERVAL);
+        if !(has_news || folded.has_actions || is_overdue) {
+            return Ok(self);
+        }
+        commit.folded = self.position;
+        (commit.snapshot, self) = blocking(move || (self.engine.save(), self)).await;
+        if !shared.store.commit(&self.lease, commit, Timestamp::now()).await? {
+            return Err(Interruption::Fenced);
+        }
+        self.saved = (self.position, Instant::now());
+        shared.counters.correlation_commits.add(1);
+        shared.store_changed.notify_one();
+        Ok(self)
+    }
+}

@@ -1,0 +1,55 @@
+//! What this collector has done since it started.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+#[derive(Debug, Default)]
+pub(crate) struct Counters {
+    /// Agents' streams open now.
+    pub(crate) agents: Counter,
+    /// Clusters that this replica correlates now.
+    pub(crate) clusters_owned: Counter,
+    pub(crate) batches: Counter,
+    /// Batches that had been committed before, and were ignored.
+    pub(crate) repeated_batches: Counter,
+    pub(crate) events: Counter,
+    /// Records that agents said they lost.
+    pub(crate) lost_records: Counter,
+    /// Times that an agent was slowed for sending too much.
+    pub(crate) throttled: Counter,
+    /// Transactions that added to the log.
+    pub(crate) ingest_commits: Counter,
+    pub(crate) correlation_commits: Counter,
+    pub(crate) store_errors: Counter,
+    /// Calls with no valid credential.
+    pub(crate) refused_credentials: Counter,
+    /// Resolved incidents removed for their age, or for room.
+    pub(crate) pruned_incidents: Counter,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Counter(AtomicU64);
+
+impl Counter {
+    pub(crate) fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Ordering::Relaxed);
+    }
+
+    #[allow(dead_code, reason = "for the metrics route")]
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Counts one for as long as the result lives.
+    pub(crate) fn hold(&self) -> Held<'_> {
+        self.add(1);
+        Held(self)
+    }
+}
+
+pub(crate) struct Held<'a>(&'a Counter);
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,43 @@
+use firstfault_model::{Incident, Severity, State};
+use jiff::Timestamp;
+
+/// Which incidents a reader wants. The default is all that are unresolved.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Filter {
+    pub(crate) cluster: Option<String>,
+    /// Pending and open, if empty.
+    pub(crate) states: Vec<State>,
+    pub(crate) min_severity: Severity,
+    /// A cause's id, or a family such as `registry.*`.
+    pub(crate) cause: Option<String>,
+    pub(crate) node: Option<String>,
+    /// Leaves out what was resolved before this.
+    pub(crate) since: Option<Timestamp>,
+}
+
+impl Filter {
+    /// The states wanted, each once.
+    pub(crate) fn states(&self) -> Vec<State> {
+        let mut states = vec![State::Pending, State::Open, State::Resolved];
+        states.retain(|state| {
+            self.states.contains(state) || (self.states.is_empty() && *state != State::Resolved)
+        });
+        states
+    }
+
+    /// Whether `incident` has the severity, cause and node wanted.
+    pub(crate) fn concerns(&self, incident: &Incident) -> bool {
+        let has_cause = |cause: &String| match cause.strip_suffix(".*") {
+            Some(wanted) => family(&incident.cause) == wanted,
+            None => incident.cause == *cause,
+        };
+        incident.severity >= self.min_severity
+            && self.cause.as_ref().is_none_or(has_cause)
+            && self.node.as_ref().is_none_or(|node| incident.nodes.contains(node))
+    }
+}
+
+/// `registry`, of `registry.dns`.
+pub(crate) fn family(cause: &str) -> &str {
+    cause.split_once('.').map_or(cause, |(family, _)| family)
+}

@@ -1,0 +1,201 @@
+//! One agent's stream: turns each request into what is committed for it. No I/O, and no clock.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use firstfault_model::shorten;
+use firstfault_proto::{MAX_BATCH_BYTES, v1};
+use jiff::{SignedDuration, Timestamp};
+use prost::Message;
+
+use super::clock::{Reading, SkewWatch};
+use crate::entry::{Heard, Seen, What};
+use crate::limits::{self, LIST_LENGTH, NAME_BYTES, NAME_RULE, TEXT_BYTES};
+use crate::node::{Node, NodeState, unless_empty};
+use crate::service::Refusal;
+use crate::store::{Append, NodeRecord, Numbered};
+
+/// How stale a node's row may be, if nothing but the time has changed.
+const SAVE_INTERVAL: SignedDuration = SignedDuration::from_secs(4);
+/// Far above any real count, and far enough below `u64::MAX` that sums cannot overflow.
+const MAX_COUNT: u64 = 1 << 32;
+
+pub(crate) struct Session {
+    hello: v1::Hello,
+    /// As last stored.
+    record: NodeRecord,
+    skew: SkewWatch,
+}
+
+impl Session {
+    pub(crate) fn check(hello: &v1::Hello) -> Result<(), Refusal> {
+        let names = [
+            ("cluster name", &hello.cluster),
+            ("node name", &hello.node),
+            ("agent id", &hello.agent_id),
+        ];
+        match names.into_iter().find(|(_, name)| !limits::is_name(name)) {
+            Some((what, _)) => Err(Refusal::Invalid(format!("the {what} must be {NAME_RULE}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// What batches are numbered within, beside the cluster and the node.
+    pub(crate) fn epoch(hello: &v1::Hello) -> String {
+        format!("{} {:x}", hello.agent_id, hello.epoch)
+    }
+
+    pub(crate) fn new(mut hello: v1::Hello, record: NodeRecord) -> Self {
+        hello.addresses.retain(|address| address.parse::<IpAddr>().is_ok());
+        hello.addresses.truncate(LIST_LENGTH);
+        cut(&mut hello.version, NAME_BYTES);
+        cut(&mut hello.catalog_version, NAME_BYTES);
+        let skew = SkewWatch::new(SignedDuration::from_millis(record.node.clock_offset_ms));
+        Self { hello, record, skew }
+    }
+
+    /// What to commit, and how many records the agent has newly lost. If the commit fails, the
+    /// session must end.
+    pub(crate) fn receive(
+        &mut self,
+        report: v1::Report,
+        batch: Option<v1::Batch>,
+        now: Timestamp,
+    ) -> Result<(Append, u64), Refusal> {
+        let reading = Reading::new(&report, now);
+        let batch = batch.map(|batch| self.numbered(batch, &reading, now)).transpose()?;
+        let node = self.hello.node.clone();
+        let mut entries = match self.skew.check(&reading) {
+            Some(event) => {
+                What::Seen(Seen { node: node.clone(), events: vec![event] }).encode_at(now)
+            }
+            None => Vec::new(),
+        };
+
+        let (presence, offset) = (report.presence, reading.offset);
+        let (record, dropped) = self.updated(report, offset, now);
+        let addresses = self.hello.addresses.clone();
+        entries.extend(What::Heard(Heard { node, presence, dropped, addresses }).encode_at(now));
+        let node = self.is_worth_saving(&record).then(|| {
+            self.record = record.clone();
+            record
+        });
+        Ok((Append { cluster: self.hello.cluster.clone(), batch, entries, node }, dropped))
+    }
+
+    fn numbered(
+        &self,
+        batch: v1::Batch,
+        reading: &Reading<'_>,
+        now: Timestamp,
+    ) -> Result<Numbered, Refusal> {
+        if !(1..=i64::MAX as u64).contains(&batch.sequence) {
+            return Err(Refusal::Invalid(
+                "a batch's sequence number must be from 1 to 2^63 - 1".into(),
+            ));
+        }
+        if batch.encoded_len() > MAX_BATCH_BYTES
+            || batch.checkpoint.len() > limits::CHECKPOINT_BYTES
+        {
+            return Err(Refusal::Invalid(
+                "a batch may hold 1 MiB, and its checkpoint 64 KiB".into(),
+            ));
+        }
+        let v1::Batch { sequence, mut events, checkpoint } = batch;
+        events.retain(|event| !matches!(event.kind(), v1::Kind::Unspecified | v1::Kind::Activity));
+        for event in &mut events {
+            bound(event);
+            reading.correct(event);
+        }
+        let node = self.hello.node.clone();
+        let entries = What::Seen(Seen { node: node.clone(), events }).encode_at(now);
+        Ok(Numbered { node, epoch: Self::epoch(&self.hello), sequence, checkpoint, entries })
+    }
+
+    fn updated(
+        &self,
+        mut report: v1::Report,
+        offset: SignedDuration,
+        now: Timestamp,
+    ) -> (NodeRecord, u64) {
+        report.sources.truncate(LIST_LENGTH);
+        for source in &mut report.sources {
+            cut(&mut source.name, NAME_BYTES);
+            cut(&mut source.detail, TEXT_BYTES);
+        }
+        cut(&mut report.rules_version, NAME_BYTES);
+        cut(&mut report.rules_error, TEXT_BYTES);
+        let state = match report.presence() {
+            v1::Presence::Current => NodeState::Current,
+            v1::Presence::CatchingUp => NodeState::CatchingUp,
+            v1::Presence::Blind | v1::Presence::Unspecified => NodeState::Blind,
+            v1::Presence::Goodbye => NodeState::Stopped,
+        };
+        let reported = report.losses.into_iter().filter(|(reason, _)| limits::is_name(reason));
+        let reported_losses = reported.take(LIST_LENGTH).collect();
+        let mut losses = self.record.node.losses.clone();
+        let dropped = add_losses(&mut losses, &self.record.reported_losses, &reported_losses);
+        let node = Node {
+            cluster: self.hello.cluster.clone(),
+            name: self.hello.node.clone(),
+            state,
+            last_heard: now,
+            version: self.hello.version.clone(),
+            catalog_version: self.hello.catalog_version.clone(),
+            addresses: self.hello.addresses.clone(),
+            sources: report.sources.into_iter().map(Into::into).collect(),
+            losses,
+            clock_offset_ms: offset.as_millis() as i64,
+            rules_version: unless_empty(report.rules_version),
+            rules_error: unless_empty(report.rules_error),
+        };
+        (NodeRecord { node, reported_losses }, dropped)
+    }
+
+    fn is_worth_saving(&self, record: &NodeRecord) -> bool {
+        let Node { last_heard, clock_offset_ms, .. } = self.record.node;
+        record.node.last_heard.duration_since(last_heard).abs() >= SAVE_INTERVAL
+            || record.reported_losses != self.record.reported_losses
+            || self.record.node != Node { last_heard, clock_offset_ms, ..record.node.clone() }
+    }
+}
+
+type Losses = BTreeMap<String, u64>;
+
+/// Adds to `totals` what an agent's counts have grown by, and returns the sum of that.
+fn add_losses(totals: &mut Losses, before: &Losses, now: &Losses) -> u64 {
+    let mut sum = 0;
+    for (reason, &count) in now {
+        // A count that falls has started again from zero.
+        let grown = count.checked_sub(before.get(reason).copied().unwrap_or(0)).unwrap_or(count);
+        if grown > 0 {
+            let has_room = totals.len() < LIST_LENGTH || totals.contains_key(reason);
+            let total =
+                totals.entry(if has_room { reason } else { "other" }.to_owned()).or_default();
+            *total = total.saturating_add(grown);
+            sum += grown.min(MAX_COUNT);
+        }
+    }
+    sum
+}
+
+fn bound(event: &mut v1::Event) {
+    event.count = event.count.min(MAX_COUNT);
+    cut(&mut event.name, NAME_BYTES);
+    cut(&mut event.component, NAME_BYTES);
+    cut(&mut event.subject, TEXT_BYTES);
+    cut(&mut event.text, TEXT_BYTES);
+    let mut kept = 0;
+    event.facts.retain(|name, value| {
+        cut(value, TEXT_BYTES);
+        kept += 1;
+        kept <= LIST_LENGTH && name.len() <= NAME_BYTES
+    });
+}
+
+fn cut(text: &mut String, limit: usize) {
+    if let Cow::Owned(shorter) = shorten(text, limit) {
+        *text = shorter;
+    }
+}

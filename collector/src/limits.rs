@@ -1,0 +1,44 @@
+//! Every limit that a client can meet. `docs/api.md` has the same table.
+
+use std::time::Duration;
+
+/// Per listener. Further connections wait to be accepted.
+pub(crate) const CONNECTIONS: usize = 30_000;
+pub(crate) const STREAMS_PER_CONNECTION: u32 = 32;
+pub(crate) const HANDSHAKE: Duration = Duration::from_secs(10);
+/// A batch or a rule set, and what goes with it.
+pub(crate) const MESSAGE_BYTES: usize = firstfault_proto::MAX_BATCH_BYTES + (256 << 10);
+
+pub(crate) const CLUSTERS: u64 = 5_000;
+pub(crate) const NODES_PER_CLUSTER: u64 = 20_000;
+pub(crate) const NAME_BYTES: usize = 253;
+/// Past these an agent's acknowledgements are slowed, and it spools.
+pub(crate) const EVENTS_PER_SECOND: f64 = 5_000.0;
+pub(crate) const EVENT_BURST: f64 = 50_000.0;
+/// Past this a cluster's batches are refused until its correlation catches up.
+pub(crate) const LOG_BACKLOG_BYTES: u64 = 256 << 20;
+/// A stream that sends nothing for this long is closed.
+pub(crate) const IDLE_STREAM: Duration = Duration::from_secs(60);
+pub(crate) const CHECKPOINT_BYTES: usize = 64 << 10;
+/// Longer text is shortened.
+pub(crate) const TEXT_BYTES: usize = 4_096;
+/// Of an event's facts, or an agent's addresses, sources or reasons for loss.
+pub(crate) const LIST_LENGTH: usize = 64;
+
+pub(crate) const WATCHERS: usize = 256;
+pub(crate) const PAGE_LENGTH: usize = 1_000;
+/// A page holds fewer incidents or nodes if they would take more than this.
+pub(crate) const PAGE_BYTES: u64 = 3 << 20;
+pub(crate) const SILENCES: usize = 500;
+pub(crate) const SILENCE: Duration = Duration::from_secs(366 * 86_400);
+pub(crate) const RULES_BYTES: usize = 1 << 20;
+
+/// Whether `text` may name a cluster, a node, an agent or a credential.
+pub(crate) fn is_name(text: &str) -> bool {
+    (1..=NAME_BYTES).contains(&text.len())
+        && firstfault_model::printable(text) == text
+        && !text.contains(|c: char| c.is_whitespace() || c == '*')
+}
+
+/// What to tell someone whose name fails [`is_name`].
+pub(crate) const NAME_RULE: &str = "1 to 253 printable characters, with no space or *";

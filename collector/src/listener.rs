@@ -1,0 +1,174 @@
+//! Accepts connections for gRPC and for HTTP alike: plain on loopback, and over TLS elsewhere.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use firstfault_proto::client::fingerprint;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::access::{Access, Peer};
+use crate::limits;
+
+/// Enough for a whole cluster's agents to come back at once.
+const BACKLOG: u32 = 4_096;
+
+pub(crate) struct Listener {
+    address: SocketAddr,
+    is_secure: bool,
+    accepted: mpsc::Receiver<Connection>,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+impl Listener {
+    /// Speaks TLS if it is given `access`.
+    pub(crate) fn bind(address: SocketAddr, access: Option<Arc<Access>>) -> io::Result<Self> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let tcp = socket.listen(BACKLOG)?;
+        let (address, is_secure) = (tcp.local_addr()?, access.is_some());
+        let (sender, accepted) = mpsc::channel(64);
+        let accepting = AbortOnDropHandle::new(tokio::spawn(accept(tcp, access, sender)));
+        Ok(Self { address, is_secure, accepted, _accepting: accepting })
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The URL by which people and agents reach it.
+    pub(crate) fn url(&self) -> String {
+        let scheme = if self.is_secure { "https" } else { "http" };
+        if self.address.ip().is_unspecified() {
+            return format!("{scheme}://{}:{}", crate::access::host_name(), self.address.port());
+        }
+        format!("{scheme}://{}", self.address)
+    }
+}
+
+async fn accept(tcp: TcpListener, access: Option<Arc<Access>>, accepted: mpsc::Sender<Connection>) {
+    let room = Arc::new(Semaphore::new(limits::CONNECTIONS));
+    while let Ok(place) = room.clone().acquire_owned().await {
+        match tcp.accept().await {
+            Ok((socket, from)) => {
+                // Each in its own task, so that a stalled handshake delays no other.
+                let (access, accepted) = (access.clone(), accepted.clone());
+                tokio::spawn(async move {
+                    match Connection::open(socket, access, place).await {
+                        Ok(connection) => drop(accepted.send(connection).await),
+                        Err(error) => tracing::debug!(%from, "no TLS handshake: {error}"),
+                    }
+                });
+            }
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                tracing::error!(
+                    "cannot accept a connection: {error}; raise the limit on open files"
+                );
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+}
+
+pub(crate) struct Connection {
+    stream: Either<TcpStream, Box<TlsStream<TcpStream>>>,
+    peer: Peer,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Connection {
+    async fn open(
+        socket: TcpStream,
+        access: Option<Arc<Access>>,
+        place: OwnedSemaphorePermit,
+    ) -> io::Result<Self> {
+        socket.set_nodelay(true)?;
+        let Some(access) = access else {
+            return Ok(Self { stream: Either::Left(socket), peer: Peer::Local, _place: place });
+        };
+        let handshake = TlsAcceptor::from(access.tls()).accept(socket);
+        let tls = tokio::time::timeout(limits::HANDSHAKE, handshake).await??;
+        let shown = tls.get_ref().1.peer_certificates().and_then(<[_]>::first);
+        let peer = Peer::Remote { certificate: shown.map(|certificate| fingerprint(certificate)) };
+        Ok(Self { stream: Either::Right(Box::new(tls)), peer, _place: place })
+    }
+}
+
+impl futures_util::Stream for Listener {
+    type Item = io::Result<Connection>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.accepted.poll_recv(context).map(|connection| connection.map(Ok))
+    }
+}
+
+impl tonic::transport::server::Connected for Connection {
+    type ConnectInfo = Peer;
+
+    fn connect_info(&self) -> Peer {
+        self.peer.clone()
+    }
+}
+
+impl axum::serve::Listener for Listener {
+    type Io = Connection;
+    type Addr = Peer;
+
+    async fn accept(&mut self) -> (Connection, Peer) {
+        let Some(connection) = self.accepted.recv().await else {
+            return std::future::pending().await;
+        };
+        let peer = connection.peer.clone();
+        (connection, peer)
+    }
+
+    fn local_addr(&self) -> io::Result<Peer> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// Gives HTTP handlers `ConnectInfo<Peer>`.
+impl axum::extract::connect_info::Connected<axum::serve::IncomingStream<'_, Listener>> for Peer {
+    fn connect_info(stream: axum::serve::IncomingStream<'_, Listener>) -> Self {
+        stream.remote_addr().clone()
+    }
+}
+
+impl AsyncRead for Connection {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Connection {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,200 @@
+//! Starts the collector's tasks, and stops them.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use firstfault_catalog::{RuleFile, RulesError};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::issue::{self, Authority};
+use crate::access::{Access, host_name, random_hex};
+use crate::listener::Listener;
+use crate::rules::Rules;
+use crate::service::Service;
+use crate::shared::Shared;
+use crate::store::{self, Retention, Store};
+use crate::{blocking, correlate, grpc, http, upkeep};
+
+/// How long calls under way get to end, so that the whole stop takes under 5 s.
+const DRAIN: Duration = Duration::from_secs(3);
+
+/// How to run a collector.
+#[derive(Clone)]
+pub struct Options {
+    /// Where gRPC listens. Port 0 picks a free one.
+    pub listen: SocketAddr,
+    /// Where the page and metrics listen.
+    pub http: SocketAddr,
+    /// Holds the SQLite database, and the credentials unless they are elsewhere.
+    pub data_dir: PathBuf,
+    /// A `postgres://` URL, to use in place of SQLite.
+    pub database: Option<String>,
+    /// The credentials folder, if it is not the one in `data_dir`.
+    pub credentials: Option<PathBuf>,
+    /// Want TLS and credentials on loopback too.
+    pub secure_loopback: bool,
+    /// Where people reach the page, for links, if that is not where it listens.
+    pub external_url: Option<String>,
+    /// Operators' own causes.
+    pub rules: Vec<RuleFile>,
+    /// Receivers and routes. A new value takes effect at once.
+    pub notify: watch::Receiver<Arc<firstfault_notify::Config>>,
+    /// How much history to keep.
+    pub retention: Retention,
+}
+
+impl Options {
+    /// SQLite in `data_dir`, free ports on loopback, and no receivers.
+    pub fn new(data_dir: impl Into<PathBuf>) -> Self {
+        let free_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        Self {
+            listen: free_port,
+            http: free_port,
+            data_dir: data_dir.into(),
+            database: None,
+            credentials: None,
+            secure_loopback: false,
+            external_url: None,
+            rules: Vec::new(),
+            notify: watch::channel(Arc::default()).1,
+            retention: Retention::default(),
+        }
+    }
+
+    fn is_guarded(&self, address: SocketAddr) -> bool {
+        self.secure_loopback || !address.ip().is_loopback()
+    }
+}
+
+/// Why a collector did not start.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages are the documentation")]
+pub enum StartError {
+    #[error("cannot listen on {address}: {reason}; choose another address with {flag}")]
+    Listen { address: SocketAddr, flag: &'static str, reason: io::Error },
+    #[error("listening on {address} needs TLS and credentials, but {reason}")]
+    Credentials { address: SocketAddr, reason: issue::Error },
+    #[error("--external-url is wrong; write it like https://firstfault.example")]
+    ExternalUrl,
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error(transparent)]
+    Rules(#[from] RulesError),
+}
+
+/// A running collector. Dropping it stops it abruptly, which loses nothing.
+pub struct Collector {
+    shared: Arc<Shared>,
+    addresses: [SocketAddr; 2],
+    grpc_url: String,
+    servers: JoinSet<()>,
+    chores: JoinSet<()>,
+}
+
+impl Collector {
+    /// Returns once it listens. If PostgreSQL is down it starts all the same, and is not ready.
+    pub async fn start(options: Options) -> Result<Self, StartError> {
+        let access = load_access(&options)?;
+        let bind = |address, flag| {
+            Listener::bind(address, access.clone().filter(|_| options.is_guarded(address)))
+                .map_err(|reason| StartError::Listen { address, flag, reason })
+        };
+        let (for_grpc, for_http) =
+            (bind(options.listen, "--listen")?, bind(options.http, "--http")?);
+        let page_url = options.external_url.as_deref().map_or(Ok(for_http.url()), base_url)?;
+        let rules = blocking(move || Rules::new(options.rules)).await?;
+        let store = match &options.database {
+            Some(url) => Store::postgres(url)?,
+            None => Store::sqlite(&options.data_dir).await?,
+        };
+        let shared = Arc::new(Shared {
+            store,
+            replica: format!("{}-{}", host_name(), random_hex(4)),
+            page_url,
+            notify: options.notify,
+            rules: watch::Sender::new(Arc::new(rules)),
+            progress: watch::Sender::default(),
+            store_changed: Notify::new(),
+            counters: Default::default(),
+            readiness: Default::default(),
+            stop: CancellationToken::new(),
+        });
+        match upkeep::refresh(&shared).await {
+            Err(error @ (store::Error::Connect(_) | store::Error::Database(_))) => {
+                shared.store_failed(&error)
+            }
+            refreshed => refreshed?,
+        }
+
+        let mut chores = JoinSet::new();
+        chores.spawn(upkeep::monitor(shared.clone()));
+        chores.spawn(upkeep::prune(shared.clone(), options.retention));
+        chores.spawn(correlate::supervise(shared.clone()));
+
+        let (addresses, grpc_url) = ([for_grpc.address(), for_http.address()], for_grpc.url());
+        let (service, mut servers) = (Service::new(shared.clone(), access), JoinSet::new());
+        servers.spawn(grpc::serve(for_grpc, service.clone()));
+        servers.spawn(http::serve(for_http, service));
+        Ok(Self { shared, addresses, grpc_url, servers, chores })
+    }
+
+    /// Where gRPC listens.
+    pub fn grpc_address(&self) -> SocketAddr {
+        self.addresses[0]
+    }
+
+    /// Where the page listens.
+    pub fn http_address(&self) -> SocketAddr {
+        self.addresses[1]
+    }
+
+    /// What agents and commands give as `--collector`.
+    pub fn grpc_url(&self) -> &str {
+        &self.grpc_url
+    }
+
+    /// Where people reach the page.
+    pub fn page_url(&self) -> &str {
+        &self.shared.page_url
+    }
+
+    /// Acknowledges what is being committed, ends every stream, and hands its clusters to the
+    /// other replicas. Takes at most 4 s.
+    pub async fn shutdown(mut self) {
+        self.shared.stop.cancel();
+        let _ = timeout(DRAIN, async { while self.servers.join_next().await.is_some() {} }).await;
+        self.chores.shutdown().await;
+        if self.shared.store.is_shared() {
+            // If this fails, the others take over when its term ends.
+            let _ = timeout(Duration::from_secs(1), self.shared.store.retire(&self.shared.replica))
+                .await;
+        }
+    }
+}
+
+impl Drop for Collector {
+    fn drop(&mut self) {
+        self.shared.stop.cancel();
+        self.shared.store.close();
+    }
+}
+
+fn load_access(options: &Options) -> Result<Option<Arc<Access>>, StartError> {
+    let guarded =
+        [options.listen, options.http].into_iter().find(|address| options.is_guarded(*address));
+    let Some(address) = guarded else { return Ok(None) };
+    let usual = || Authority::in_data_dir(&options.data_dir).dir().to_owned();
+    let access = Access::load(options.credentials.clone().unwrap_or_else(usual));
+    Ok(Some(Arc::new(access.map_err(|reason| StartError::Credentials { address, reason })?)))
+}
+
+fn base_url(text: &str) -> Result<String, StartError> {
+    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    Ok(url.ok_or(StartError::ExternalUrl)?.as_str().trim_end_matches('/').to_owned())
+}

@@ -1,0 +1,134 @@
+//! What readers ask.
+
+use firstfault_model::Incident;
+use firstfault_notify::Silence;
+use firstfault_proto::v1::{self, RuleSet};
+use jiff::{SignedDuration, Timestamp};
+use prost::Message;
+
+use super::{Refusal, Result, Service, quoted};
+use crate::access::{Caller, Role};
+use crate::delivery::{Delivery, DeliveryState};
+use crate::filter::Filter;
+use crate::limits;
+use crate::node::{Node, NodeState};
+
+/// Three heartbeats missed.
+const SILENT_AFTER: SignedDuration = SignedDuration::from_secs(35);
+const USUAL_PAGE: usize = 100;
+
+/// Which page. The default is the first, of the usual length.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Paging {
+    pub(crate) size: u32,
+    /// The last page's `next`.
+    pub(crate) token: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct Page<T> {
+    pub(crate) items: Vec<T>,
+    pub(crate) next: Option<String>,
+}
+
+impl Paging {
+    fn length(&self, usual: usize) -> usize {
+        if self.size == 0 { usual } else { (self.size as usize).min(limits::PAGE_LENGTH) }
+    }
+
+    /// A token is the two parts of the last item's key.
+    fn after<'a, T>(&'a self, parse: impl Fn(&'a str, &'a str) -> Option<T>) -> Result<Option<T>> {
+        if self.token.is_empty() {
+            return Ok(None);
+        }
+        match self.token.split_once('*').and_then(|(first, second)| parse(first, second)) {
+            None => Err(Refusal::Invalid("the page token is not one that this query gave".into())),
+            key => Ok(key),
+        }
+    }
+}
+
+impl Service {
+    /// Unresolved incidents first, the most severe first; then history, the latest first.
+    pub(crate) async fn incidents(
+        &self,
+        caller: &Caller,
+        filter: &Filter,
+        paging: &Paging,
+    ) -> Result<Page<Incident>> {
+        let clusters = caller.scope(Role::Reader, filter.cluster.as_deref())?;
+        let after = paging.after(|place, id| Some((place.parse().ok()?, id.to_owned())))?;
+        let page = self.shared.store.incidents(&clusters, filter, after, paging.length(USUAL_PAGE));
+        let (items, next) = page.await?;
+        Ok(Page { items, next: next.map(|(place, id)| format!("{place}*{id}")) })
+    }
+
+    pub(crate) async fn incident(&self, caller: &Caller, id: &str) -> Result<Incident> {
+        let clusters = caller.clusters(Role::Reader)?;
+        let found = self.shared.store.incident(id).await?;
+        found.filter(|incident| clusters.contains(&incident.cluster)).ok_or_else(|| {
+            let cure = "`firstfault incidents --all` lists them";
+            Refusal::NotFound(format!("there is no incident {}; {cure}", quoted(id)))
+        })
+    }
+
+    /// Agents, by cluster and name.
+    pub(crate) async fn nodes(
+        &self,
+        caller: &Caller,
+        cluster: Option<&str>,
+        paging: &Paging,
+    ) -> Result<Page<Node>> {
+        let clusters = caller.scope(Role::Reader, cluster)?;
+        let after = paging.after(|cluster, name| Some((cluster, name)))?.unwrap_or_default();
+        let length = paging.length(limits::PAGE_LENGTH);
+        let mut items = self.shared.store.nodes(&clusters, after, length + 1).await?;
+        let (found, mut bytes) = (items.len(), 0);
+        items.truncate(length);
+        items.retain(|node| {
+            bytes += v1::Node::from(node.clone()).encoded_len() as u64;
+            bytes <= limits::PAGE_BYTES
+        });
+        let now = Timestamp::now();
+        for node in items.iter_mut().filter(|node| node.state != NodeState::Stopped) {
+            if now.duration_since(node.last_heard) > SILENT_AFTER {
+                node.state = NodeState::Silent;
+            }
+        }
+        let last = items.last().filter(|_| items.len() < found);
+        let next = last.map(|node| format!("{}*{}", node.cluster, node.name));
+        Ok(Page { items, next })
+    }
+
+    /// The silences in force that are for all clusters, or for one of the caller's.
+    pub(crate) async fn silences(&self, caller: &Caller) -> Result<Vec<Silence>> {
+        let clusters = caller.clusters(Role::Reader)?;
+        let mut silences = self.shared.store.silences(Timestamp::now()).await?;
+        silences
+            .retain(|silence| silence.cluster.as_ref().is_none_or(|name| clusters.contains(name)));
+        Ok(silences)
+    }
+
+    /// Notifications, the latest first.
+    pub(crate) async fn deliveries(
+        &self,
+        caller: &Caller,
+        incident: Option<&str>,
+        state: Option<DeliveryState>,
+        paging: &Paging,
+    ) -> Result<Page<Delivery>> {
+        let clusters = caller.clusters(Role::Reader)?;
+        let before = paging.after(|number, _| number.parse().ok())?.unwrap_or(u64::MAX);
+        let length = paging.length(USUAL_PAGE);
+        let rows =
+            self.shared.store.deliveries(clusters, incident, state, before, length + 1).await?;
+        let next = (rows.len() > length).then(|| format!("{}*", rows[length - 1].0));
+        let items = rows.into_iter().take(length).map(|(_, delivery)| delivery).collect();
+        Ok(Page { items, next })
+    }
+
+    pub(crate) async fn rules(&self, caller: &Caller) -> Result<RuleSet> {
+        caller.clusters(Role::Reader)?;
+        Ok(self.shared.store.rules_unless("").await?.unwrap_or_default())
+    }
+}

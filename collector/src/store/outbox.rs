@@ -1,0 +1,139 @@
+//! Notifications, from the commit that makes them due until they are delivered.
+
+use firstfault_model::Incident;
+use firstfault_notify::{Kind, Notification};
+use jiff::Timestamp;
+
+use super::database::{Conditions, Sql, params, to_json};
+use super::{Error, Result, Store};
+use crate::access::Clusters;
+use crate::delivery::{Delivery, DeliveryState};
+
+/// A notification to queue.
+#[derive(Debug, Clone)]
+pub(crate) struct Outgoing {
+    pub(crate) receiver: String,
+    pub(crate) kind: Kind,
+    pub(crate) incident: Incident,
+}
+
+pub(super) fn enqueue(sql: &mut Sql, outgoing: &[Outgoing], now: Timestamp) -> Result<()> {
+    let rows = outgoing.iter().map(|Outgoing { receiver, kind, incident }| {
+        let id = Notification::id_for(incident, *kind, receiver);
+        Ok(params![
+            &id,
+            &incident.cluster,
+            &incident.id,
+            receiver,
+            kind.as_str(),
+            now,
+            to_json(incident)?
+        ])
+    });
+    let insert =
+        "INSERT INTO outbox (id, cluster, incident, receiver, kind, created, next_attempt, body)
+                  VALUES ($1, $2, $3, $4, $5, $6, $6, $7) ON CONFLICT (id) DO NOTHING";
+    sql.execute_each(insert, &rows.collect::<Result<Vec<_>>>()?).map(drop)
+}
+
+impl Store {
+    /// The receivers that were told that an incident opened, and not yet that it resolved.
+    pub(crate) async fn told(&self, incident: &str) -> Result<Vec<String>> {
+        let params = params![incident];
+        let query = "SELECT receiver FROM outbox WHERE kind <> 'resolved' AND seq IN
+                     (SELECT max(seq) FROM outbox WHERE incident = $1 GROUP BY receiver)
+                     ORDER BY receiver";
+        let rows = self.read(move |sql| sql.all(query, params)).await?;
+        Ok(rows.into_iter().map(|(receiver,)| receiver).collect())
+    }
+
+    /// Up to `limit` deliveries with their numbers, the latest first, from below `before`.
+    pub(crate) async fn deliveries(
+        &self,
+        clusters: &Clusters,
+        incident: Option<&str>,
+        state: Option<DeliveryState>,
+        before: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, Delivery)>> {
+        let mut only = Conditions::default();
+        only.require("seq < ?", params![before]);
+        only.in_clusters(clusters);
+        if let Some(incident) = incident {
+            only.require("incident = ?", params![incident]);
+        }
+        if let Some(state) = state {
+            only.require("state = ?", params![state.as_str()]);
+        }
+        let select = "SELECT seq, id, cluster, incident, receiver, kind, state, attempts, created,
+                      last_attempt, next_attempt, error FROM outbox";
+        let (query, params) = only.query(select, "seq DESC", limit);
+        let rows = self.read(move |sql| sql.all(&query, params)).await?;
+        rows.into_iter().map(delivery).collect()
+    }
+
+    /// Queues a delivery again. False if there is none with that id in `clusters`.
+    pub(crate) async fn resend(
+        &self,
+        clusters: &Clusters,
+        id: &str,
+        now: Timestamp,
+    ) -> Result<bool> {
+        let (clusters, id) = (clusters.clone(), id.to_owned());
+        self.write(move |sql| {
+            let found = sql.first::<(String,)>("SELECT cluster FROM outbox WHERE id = $1", params![&id])?;
+            let resend = "UPDATE outbox SET state = 'pending', attempts = 0, next_attempt = $2 WHERE id = $1";
+            Ok(found.is_some_and(|(cluster,)| clusters.contains(&cluster))
+                && sql.execute(resend, params![&id, now])? > 0)
+        })
+        .await
+    }
+}
+
+type Row = (
+    u64,
+    String,
+    String,
+    String,
+    String,
+    String,
+    String,
+    u64,
+    Timestamp,
+    Option<Timestamp>,
+    Timestamp,
+    String,
+);
+
+fn delivery(row: Row) -> Result<(u64, Delivery)> {
+    let (
+        seq,
+        id,
+        cluster,
+        incident_id,
+        receiver,
+        kind,
+        state,
+        attempts,
+        created,
+        last_attempt,
+        next,
+        error,
+    ) = row;
+    let state = DeliveryState::ALL.into_iter().find(|known| known.as_str() == state);
+    let state = state.ok_or_else(|| Error::Damaged("a delivery has an unknown state".into()))?;
+    let delivery = Delivery {
+        id,
+        cluster,
+        incident_id,
+        receiver,
+        kind: format!("incident.{kind}"),
+        state,
+        attempts,
+        created,
+        last_attempt,
+        next_attempt: (state == DeliveryState::Pending).then_some(next),
+        error,
+    };
+    Ok((seq, delivery))
+}

@@ -1,0 +1,244 @@
+//! `firstfault incidents`.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use firstfault_model::{Incident, Severity, State, printable};
+use firstfault_proto::client::{Connection, Error};
+use firstfault_proto::v1::watch_incidents_response::Update;
+use firstfault_proto::{to_wire_time, v1};
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::client::{ClientFlags, Format, duration, remark};
+use crate::render::{self, style};
+
+const RETRY: Duration = Duration::from_secs(2);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Show this incident alone
+    #[arg(conflicts_with_all = ["watch", "fleet"])]
+    id: Option<String>,
+    /// Resolved incidents too
+    #[arg(long)]
+    all: bool,
+    /// Those resolved within this long too, such as 2h or 7d
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    since: Option<Duration>,
+    /// Keep printing incidents as they change
+    #[arg(long)]
+    watch: bool,
+    /// One line for each cause, however many clusters it is in
+    #[arg(long, conflicts_with_all = ["watch", "all", "since"])]
+    fleet: bool,
+    /// Only in this cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// Only on this node
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    /// Only this cause, or a family such as 'registry.*'
+    #[arg(long)]
+    cause: Option<String>,
+    /// Only this severity and above: info, warning or critical
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = severity)]
+    severity: Severity,
+    /// List at most this many
+    #[arg(long, value_name = "COUNT", default_value = "1000", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: u32,
+    /// With --watch, JSON is one incident on each line
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+fn severity(text: &str) -> Result<Severity, &'static str> {
+    serde_json::from_value(text.into()).map_err(|_| "it is info, warning or critical")
+}
+
+impl Args {
+    fn filter(&self) -> Option<v1::IncidentFilter> {
+        let states = [v1::State::Pending, v1::State::Open, v1::State::Resolved].map(i32::from);
+        let since = self.since.and_then(|since| Timestamp::now().checked_sub(since).ok());
+        Some(v1::IncidentFilter {
+            cluster: self.cluster.clone().unwrap_or_default(),
+            states: if self.all || self.since.is_some() { states.into() } else { Vec::new() },
+            min_severity: v1::Severity::from(self.severity).into(),
+            cause: self.cause.clone().unwrap_or_default(),
+            node: self.node.clone().unwrap_or_default(),
+            since: since.map(to_wire_time),
+        })
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (connection, out) = (args.client.connect().await?, &mut anstream::stdout());
+    if args.watch {
+        return watch(&args, connection).await;
+    }
+    if args.fleet {
+        let request = v1::ListIncidentGroupsRequest { filter: args.filter() };
+        let groups =
+            connection.answer(connection.query().list_incident_groups(request).await)?.groups;
+        match args.format {
+            Format::Json => render::json(out, &render::fleet::groups_json(&groups))?,
+            Format::Text => render::fleet::groups(out, &groups)?,
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let incidents = match &args.id {
+        Some(id) => vec![get(&connection, id).await?],
+        None => list(&args, &connection).await?,
+    };
+    match args.format {
+        Format::Json => render::json(out, &Listing { incidents: &incidents })?,
+        Format::Text if args.id.is_some() => render::incident(out, &incidents[0])?,
+        Format::Text if incidents.is_empty() => {
+            writeln!(out, "No incidents. `firstfault nodes` shows which nodes are watched.")?;
+        }
+        Format::Text => render::fleet::incidents(out, &incidents)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(serde::Serialize)]
+struct Listing<'a> {
+    incidents: &'a [Incident],
+}
+
+async fn get(connection: &Connection, id: &str) -> Result<Incident, Error> {
+    let request = v1::GetIncidentRequest { id: id.to_owned() };
+    let response = connection.answer(connection.query().get_incident(request).await)?;
+    Ok(response.incident.unwrap_or_default().into())
+}
+
+async fn list(args: &Args, connection: &Connection) -> anyhow::Result<Vec<Incident>> {
+    let (mut incidents, mut page_token) = (Vec::new(), String::new());
+    loop {
+        let page_size = args.limit - incidents.len() as u32;
+        let request = v1::ListIncidentsRequest { filter: args.filter(), page_size, page_token };
+        let page = connection.answer(connection.query().list_incidents(request).await)?;
+        incidents.extend(page.incidents.into_iter().map(Incident::from));
+        page_token = page.next_page_token;
+        if page_token.is_empty() {
+            return Ok(incidents);
+        }
+        if incidents.len() >= args.limit as usize {
+            remark(format_args!("these are the first {}; --limit shows more", args.limit))?;
+            return Ok(incidents);
+        }
+    }
+}
+
+/// Goes on through restarts of the collector, until it is refused or interrupted.
+async fn watch(args: &Args, mut connection: Connection) -> anyhow::Result<ExitCode> {
+    let mut screen = Screen { format: args.format, shown: HashMap::new(), has_synced: false };
+    loop {
+        let Err(error) = follow(args, &connection, &mut screen).await;
+        if !error.downcast_ref().is_some_and(Error::is_transient) {
+            return Err(error);
+        }
+        remark(format_args!("{error} (trying again)"))?;
+        connection = loop {
+            tokio::time::sleep(RETRY).await;
+            if let Ok(connection) = args.client.connect().await {
+                break connection;
+            }
+        };
+    }
+}
+
+async fn follow(
+    args: &Args,
+    connection: &Connection,
+    screen: &mut Screen,
+) -> anyhow::Result<std::convert::Infallible> {
+    let request = v1::WatchIncidentsRequest { filter: args.filter() };
+    let mut updates = connection.answer(connection.query().watch_incidents(request).await)?;
+    let mut missing: Vec<_> = screen.shown.keys().cloned().collect();
+    while let Some(response) = updates.message().await.map_err(|status| connection.error(status))? {
+        match response.update {
+            Some(Update::Incident(incident)) => {
+                missing.retain(|id| *id != incident.id);
+                screen.show((*incident).into())?;
+            }
+            Some(Update::Withdrawn(id)) => screen.withdraw(&id)?,
+            Some(Update::Synced(_)) => {
+                // These ended while the collector was out of reach.
+                for id in std::mem::take(&mut missing) {
+                    match get(connection, &id).await {
+                        Ok(incident) => screen.show(incident)?,
+                        Err(error) if error.is_transient() => return Err(error.into()),
+                        Err(_) => screen.withdraw(&id)?,
+                    }
+                }
+                screen.synced()?;
+            }
+            None => {}
+        }
+    }
+    anyhow::bail!("the collector ended the stream")
+}
+
+struct Screen {
+    format: Format,
+    /// The unresolved incidents, as they were last received.
+    shown: HashMap<String, Incident>,
+    has_synced: bool,
+}
+
+impl Screen {
+    fn show(&mut self, incident: Incident) -> std::io::Result<()> {
+        let (before, out) = (self.shown.remove(&incident.id), &mut anstream::stdout());
+        let gist =
+            |incident: &Incident| (incident.state, incident.severity, incident.title.clone());
+        match (self.format, before) {
+            (_, Some(before)) if before.revision == incident.revision => {}
+            (Format::Json, _) => writeln!(out, "{}", serde_json::to_string(&incident)?)?,
+            (Format::Text, before)
+                if incident.state != State::Resolved
+                    && before.as_ref().is_none_or(|before| before.cause != incident.cause) =>
+            {
+                render::incidents(out, std::slice::from_ref(&incident))?;
+            }
+            (Format::Text, Some(before)) if gist(&before) == gist(&incident) => {}
+            (Format::Text, _) => {
+                writeln!(
+                    out,
+                    "{}  {}",
+                    render::headline(&incident),
+                    style::dim(printable(&incident.id))
+                )?;
+            }
+        }
+        if incident.state != State::Resolved {
+            self.shown.insert(incident.id.clone(), incident);
+        }
+        Ok(())
+    }
+
+    fn withdraw(&mut self, id: &str) -> std::io::Result<()> {
+        let (title, out) =
+            (self.shown.remove(id).unwrap_or_default().title, &mut anstream::stdout());
+        match self.format {
+            Format::Json => writeln!(out, "{}", json!({ "id": id, "state": "withdrawn" })),
+            Format::Text => {
+                writeln!(out, "{}", style::dim(format_args!("WITHDRAWN  {}", printable(&title))))
+            }
+        }
+    }
+
+    fn synced(&mut self) -> std::io::Result<()> {
+        let is_again = std::mem::replace(&mut self.has_synced, true);
+        match (is_again, self.shown.is_empty()) {
+            (true, _) => remark("watching again"),
+            (false, true) => remark("no incidents now; watching"),
+            (false, false) => Ok(()),
+        }
+    }
+}

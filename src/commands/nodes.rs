@@ -1,0 +1,75 @@
+//! `firstfault nodes`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use firstfault_collector::Node;
+use firstfault_model::printable;
+use firstfault_proto::v1;
+use jiff::Timestamp;
+
+use super::client::{ClientFlags, Format};
+use crate::render;
+
+#[derive(Debug, clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Only this cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// How to print them
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Stop expecting a node that was removed
+    Forget {
+        /// The node's name
+        node: String,
+        /// Its cluster
+        #[arg(long, value_name = "NAME", default_value = "default")]
+        cluster: String,
+        #[command(flatten)]
+        client: ClientFlags,
+    },
+}
+
+#[derive(serde::Serialize)]
+struct Listing {
+    nodes: Vec<Node>,
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let out = &mut anstream::stdout();
+    if let Some(Action::Forget { node, cluster, client }) = args.action {
+        let connection = client.connect().await?;
+        let request = v1::ForgetNodeRequest { cluster, node: node.clone() };
+        connection.answer(connection.operator().forget_node(request).await)?;
+        writeln!(out, "Forgot {}. It comes back if its agent reports again.", printable(&node))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let (connection, mut nodes) = (args.client.connect().await?, Vec::new());
+    let cluster = args.cluster.unwrap_or_default();
+    let mut request = v1::ListNodesRequest { cluster, ..Default::default() };
+    loop {
+        let page = connection.answer(connection.query().list_nodes(request.clone()).await)?;
+        nodes.extend(page.nodes.into_iter().map(Node::from));
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            break;
+        }
+    }
+    match args.format {
+        Format::Json => render::json(out, &Listing { nodes })?,
+        Format::Text => render::nodes(out, &nodes, Timestamp::now())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,87 @@
+//! Agents: a line each, and then whatever needs a person.
+
+use std::io::{self, Write};
+
+use firstfault_collector::{Health, Node, NodeState};
+use jiff::Timestamp;
+
+use super::style::paragraph;
+use super::table::Table;
+
+/// A smaller offset is time on the wire.
+const NOTABLE_OFFSET_MS: u64 = 5_000;
+
+pub(crate) fn nodes(out: &mut impl Write, nodes: &[Node], now: Timestamp) -> io::Result<()> {
+    let mut table = Table::new([
+        "CLUSTER", "NODE", "STATE", "HEARD", "VERSION", "RULES", "CLOCK", "LOST", "SOURCES",
+    ]);
+    for node in nodes {
+        let losses = node.losses.iter().map(|(reason, count)| format!("{count} {reason}"));
+        let sources = node.sources.iter().map(|source| match source.health {
+            Health::Ok => source.name.clone(),
+            health => format!("{} ({})", source.name, health_word(health)),
+        });
+        table.row([
+            node.cluster.clone(),
+            node.name.clone(),
+            state_word(node.state).into(),
+            format!("{} ago", length(now.duration_since(node.last_heard).as_secs().max(0) as u64)),
+            node.version.clone(),
+            node.rules_version.clone().unwrap_or_default(),
+            clock(node.clock_offset_ms),
+            if node.losses.is_empty() { "0".into() } else { losses.collect::<Vec<_>>().join(", ") },
+            sources.collect::<Vec<_>>().join(", "),
+        ]);
+    }
+    table.write(out, "No agent has reported yet. Start one with `firstfault agent`.")?;
+
+    let troubles: Vec<_> = nodes.iter().flat_map(troubles).collect();
+    if !troubles.is_empty() {
+        writeln!(out)?;
+    }
+    troubles.iter().try_for_each(|trouble| writeln!(out, "{}", paragraph("- ", trouble)))
+}
+
+fn troubles(node: &Node) -> impl Iterator<Item = String> {
+    let ailing =
+        node.sources.iter().filter(|it| matches!(it.health, Health::Degraded | Health::Failed));
+    let sources = ailing.map(|source| format!("{}, {}: {}", node.name, source.name, source.detail));
+    sources.chain(node.rules_error.iter().map(|error| format!("{}, rules: {error}", node.name)))
+}
+
+fn state_word(state: NodeState) -> &'static str {
+    match state {
+        NodeState::Current => "current",
+        NodeState::CatchingUp => "catching up",
+        NodeState::Blind => "BLIND",
+        NodeState::Stopped => "stopped",
+        NodeState::Silent => "SILENT",
+    }
+}
+
+fn health_word(health: Health) -> &'static str {
+    match health {
+        Health::Ok => "ok",
+        Health::Degraded => "degraded",
+        Health::Failed => "FAILED",
+        Health::Off => "off",
+    }
+}
+
+fn clock(offset_ms: i64) -> String {
+    match offset_ms.unsigned_abs() {
+        ..NOTABLE_OFFSET_MS => String::new(),
+        millis => {
+            format!("{} {}", length(millis / 1_000), if offset_ms > 0 { "ahead" } else { "behind" })
+        }
+    }
+}
+
+fn length(seconds: u64) -> String {
+    match seconds {
+        ..120 => format!("{seconds}s"),
+        120..7_200 => format!("{}m", seconds / 60),
+        7_200..172_800 => format!("{}h", seconds / 3_600),
+        _ => format!("{}d", seconds / 86_400),
+    }
+}
