@@ -42,3 +42,5 @@ pub const CLUSTER_IMAGE: &str = "cluster_image";
 pub const CLUSTER_NEEDS_IMAGE: &str = "cluster_needs_image";
 /// Present on a line that other causes of its family produce too: its rule has a negative priority.
 pub const VAGUE: &str = "vague";
+/// On a weak line: how many different ones make an `unknown`, in an excerpt with no other fault.
+pub const LAST_RESORT: &str = "last_resort";

@@ -8,7 +8,7 @@ use firstfault_model::ResolutionReason;
 use crate::memory::{ByNode, Memory};
 use crate::nodes::{Node, Presence};
 use crate::time::{FOREVER, Millis, SECOND, Stretch, Times, seconds};
-use crate::track::{Grade, Key, Track};
+use crate::track::{Grade, Key, Peer, Track};
 
 /// A success counts only if no failure follows within this time.
 pub(crate) const SETTLE: Millis = 10 * SECOND;
@@ -270,7 +270,9 @@ fn successes<'a>(context: Context<'a>, name: &str, key: &Key) -> Vec<Success<'a>
     let stated = meaning.and_then(|meaning| meaning.settle).map(seconds);
     let settle = stated.unwrap_or(SETTLE);
     let (must_wait, silence) = (!context.is_final, stated.unwrap_or(0));
-    let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere);
+    // The client that a server complains of recovers on its own node.
+    let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere)
+        || matches!(key.peer, Some(Peer::Client(_)));
     let on_nodes = |nodes: &'a ByNode| match counts_anywhere {
         true => nodes.values().collect(),
         false => Vec::from_iter(nodes.get(&key.node)),

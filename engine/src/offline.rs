@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use firstfault_catalog::{Catalog, Depth, Lasts, UNKNOWN};
+use firstfault_catalog::{Catalog, Depth, Lasts, UNKNOWN, fact};
 use firstfault_model::{Event, Incident, Severity, State};
 use jiff::Timestamp;
 
@@ -18,7 +18,9 @@ use crate::time::FOREVER;
 /// One input may cover weeks, and nothing in it is forgotten on the way.
 const MOST_STRETCHES: usize = 1024;
 /// A log with fewer records was picked by a person, so a gap in it is no silence.
-const FEWEST_IN_WHOLE_LOG: u64 = 300;
+const FEWEST_IN_WHOLE_LOG: u64 = 150;
+/// This many sightings at the very end of a log are no passing blip, however brief.
+const FLOOD: u64 = 10;
 const CLUSTER: &str = "default";
 
 /// Finds the incidents in logs that were saved.
@@ -55,6 +57,12 @@ impl Diagnosis {
         for candidate in &mut candidates {
             candidate.is_weak |= !candidate.has_lasted() && !is_still_failing(candidate);
         }
+        if candidates.iter().all(|candidate| candidate.is_weak) {
+            let last_resort = candidates.iter_mut().find(|candidate| is_clear_failure(candidate));
+            if let Some((candidate, unknown)) = last_resort.zip(self.catalog.cause(UNKNOWN)) {
+                (candidate.cause, candidate.is_weak) = (unknown, false);
+            }
+        }
         let trees = graph::trees(&Edges::new(&self.catalog), candidates, |_| false);
 
         let mut found: Vec<_> =
@@ -79,10 +87,23 @@ fn is_still_failing(candidate: &Candidate<'_>) -> bool {
         let is_fresh = episode.seen.last + SETTLE >= episode.node.seen_until.unwrap_or(FOREVER);
         let is_grave =
             candidate.cause.depth == Depth::Root && candidate.cause.severity == Severity::Critical;
-        let is_telling = is_grave || episode.seen.last - episode.seen.first >= SETTLE;
+        let is_telling = is_grave
+            || episode.seen.count >= FLOOD
+            || episode.seen.last - episode.seen.first >= SETTLE;
         episode.end.is_none() && (!episode.node.is_whole || is_sticky || (is_fresh && is_telling))
     };
     candidate.end.is_none() && candidate.episodes.iter().any(goes_on)
+}
+
+/// Whether weak lines in an excerpt show that something fails, though not what. A person who
+/// picked them out must not be told that nothing is wrong.
+fn is_clear_failure(candidate: &Candidate<'_>) -> bool {
+    let shows = |episode: &Episode<'_>| {
+        let lines_needed = episode.track.facts.get(fact::LAST_RESORT).into_iter().flatten();
+        let mut lines_needed = lines_needed.filter_map(|count| count.parse::<usize>().ok());
+        !episode.node.is_whole && lines_needed.any(|count| episode.track.samples.len() >= count)
+    };
+    candidate.end.is_none() && candidate.episodes.iter().any(shows)
 }
 
 fn importance(tree: &Tree<'_>, incident: &Incident) -> impl Ord + use<> {
