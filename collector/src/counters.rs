@@ -19,6 +19,12 @@ pub(crate) struct Counters {
     /// Transactions that added to the log.
     pub(crate) ingest_commits: Counter,
     pub(crate) correlation_commits: Counter,
+    /// Attempts that a receiver accepted.
+    pub(crate) notifications_delivered: Counter,
+    /// Attempts that failed, and will be made again.
+    pub(crate) notifications_retried: Counter,
+    /// Notifications that were given up on.
+    pub(crate) notifications_failed: Counter,
     pub(crate) store_errors: Counter,
     /// Calls with no valid credential.
     pub(crate) refused_credentials: Counter,

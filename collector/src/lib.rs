@@ -20,6 +20,7 @@ mod ingest;
 mod limits;
 mod listener;
 mod node;
+mod outbox;
 mod readiness;
 mod rules;
 mod server;

@@ -19,7 +19,7 @@ use crate::rules::Rules;
 use crate::service::Service;
 use crate::shared::Shared;
 use crate::store::{self, Retention, Store};
-use crate::{blocking, correlate, grpc, http, upkeep};
+use crate::{blocking, correlate, grpc, http, outbox, upkeep};
 
 /// How long calls under way get to end, so that the whole stop takes under 5 s.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -141,6 +141,8 @@ impl Collector {
         let (service, mut servers) = (Service::new(shared.clone(), access), JoinSet::new());
         servers.spawn(grpc::serve(for_grpc, service.clone()));
         servers.spawn(http::serve(for_http, service));
+        // Not a chore: at a stop, its attempts under way get time to end.
+        servers.spawn(outbox::run(shared.clone()));
         Ok(Self { shared, addresses, grpc_url, servers, chores })
     }
 

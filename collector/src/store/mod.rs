@@ -13,6 +13,7 @@ mod nodes;
 mod outbox;
 mod retention;
 mod schema;
+mod sending;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ pub(crate) use self::log::{Append, Appended, Numbered};
 pub(crate) use self::nodes::{NodeRecord, Resumed};
 pub(crate) use self::outbox::Outgoing;
 pub use self::retention::Retention;
+pub(crate) use self::sending::Queued;
 pub use self::transfer::{backup, migrate};
 
 /// Why the database could not be used.

@@ -72,7 +72,8 @@ impl Store {
         rows.into_iter().map(delivery).collect()
     }
 
-    /// Queues a delivery again. False if there is none with that id in `clusters`.
+    /// Queues a delivery again, and after it the incident's later ones to the same receiver, so
+    /// that an old opening is not left as the last word. False if there is none with that id in `clusters`.
     pub(crate) async fn resend(
         &self,
         clusters: &Clusters,
@@ -82,7 +83,10 @@ impl Store {
         let (clusters, id) = (clusters.clone(), id.to_owned());
         self.write(move |sql| {
             let found = sql.first::<(String,)>("SELECT cluster FROM outbox WHERE id = $1", params![&id])?;
-            let resend = "UPDATE outbox SET state = 'pending', attempts = 0, next_attempt = $2 WHERE id = $1";
+            let resend = "UPDATE outbox SET state = 'pending', attempts = 0, next_attempt = $2
+                WHERE seq IN (
+                    SELECT later.seq FROM outbox AS this JOIN outbox AS later USING (incident, receiver)
+                    WHERE this.id = $1 AND later.seq >= this.seq)";
             Ok(found.is_some_and(|(cluster,)| clusters.contains(&cluster))
                 && sql.execute(resend, params![&id, now])? > 0)
         })
