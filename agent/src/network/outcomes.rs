@@ -132,7 +132,10 @@ impl Outcomes {
         let Probed { endpoint, address, failure, text, finding } = result;
         if let Some(address) = address {
             let peer = self.peer(address, &endpoint, now);
-            (peer.failure, peer.finding) = (failure, finding.clone());
+            // Where a redirect leads stays true while the connect fails in any way.
+            let is_kept = endpoint.origin == Origin::Redirect && failure.is_some();
+            peer.finding = finding.clone().or(peer.finding.take().filter(|_| is_kept));
+            peer.failure = failure;
             peer.worked = if failure.is_none() { Some(now) } else { peer.worked };
         }
         let dial = self.dial(Source::Probe, &endpoint, address, failure, now);

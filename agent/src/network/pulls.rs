@@ -1,24 +1,24 @@
 //! The image pulls under way.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
+use std::ops::RangeInclusive;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 /// A pull whose end we missed is over after this long.
-const LONGEST_PULL: Duration = Duration::from_secs(600);
-/// Connects are read a moment after the log line that ends their pull.
-const GRACE: Duration = Duration::from_secs(3);
-/// A connect to a registry shows a pull that the runtime did not log, such as the sandbox image's.
-const UNLOGGED_PULL: Duration = Duration::from_secs(35);
+const LONGEST_PULL: SignedDuration = SignedDuration::from_secs(600);
+/// How far a log line's time may be from that of the connect that it speaks of.
+const SLACK: SignedDuration = SignedDuration::from_secs(2);
 const MOST: usize = 256;
 
 pub(super) const DOCKER_HUB: &str = "docker.io";
 
-/// When each pull, by registry and image, can last be under way.
+/// A registry, and the image if a log named it.
+type Pull = (String, Option<String>);
+
 #[derive(Default)]
 pub(super) struct Pulls {
-    until: HashMap<(String, Option<String>), Timestamp>,
+    spans: HashMap<Pull, RangeInclusive<Timestamp>>,
     /// Until when a pull that did not fit may be under way.
     overflowing_until: Option<Timestamp>,
 }
@@ -28,27 +28,23 @@ impl Pulls {
         self.insert((registry, image), at, LONGEST_PULL);
     }
 
-    pub(super) fn dialled(&mut self, registry: &str, at: Timestamp) {
-        let is_logged = |((of, image), until): (&(String, Option<String>), &Timestamp)| {
-            of == registry && image.is_some() && *until >= at
-        };
-        if !self.until.iter().any(is_logged) {
-            self.insert((registry.to_owned(), None), at, UNLOGGED_PULL);
-        }
+    /// The runtime dialled the sandbox image's registry. It logs no pull of that image.
+    pub(super) fn dialled_for_sandbox(&mut self, registry: &str, at: Timestamp) {
+        self.insert((registry.to_owned(), None), at, SLACK);
     }
 
     pub(super) fn ended(&mut self, image: &str, at: Timestamp) {
         let ended = (registry_of(image), manifest_path(image));
-        for ((registry, pulled), until) in &mut self.until {
+        for ((registry, pulled), span) in &mut self.spans {
             if (registry.as_str(), pulled.as_deref().and_then(manifest_path)) == ended {
-                *until = (*until).min(at.checked_add(GRACE).unwrap_or(at));
+                *span = *span.start()..=shifted(at, SLACK).min(*span.end());
             }
         }
     }
 
     /// The registries being pulled from.
     pub(super) fn registries(&self, at: Timestamp) -> BTreeSet<&str> {
-        let current = self.until.iter().filter(|(_, until)| **until >= at);
+        let current = self.spans.iter().filter(|(_, span)| span.contains(&at));
         current.map(|((registry, _), _)| registry.as_str()).collect()
     }
 
@@ -61,21 +57,27 @@ impl Pulls {
 
     /// The image most lately pulled from `registry`.
     pub(super) fn image_from(&self, registry: &str) -> Option<&str> {
-        let pulls = self.until.iter().filter(|((of, image), _)| of == registry && image.is_some());
-        pulls.max_by_key(|(_, until)| **until)?.0.1.as_deref()
+        let pulls = self.spans.iter().filter(|((of, image), _)| of == registry && image.is_some());
+        pulls.max_by_key(|(_, span)| *span.end())?.0.1.as_deref()
     }
 
-    fn insert(&mut self, pull: (String, Option<String>), at: Timestamp, lasting: Duration) {
-        let until = at.checked_add(lasting).unwrap_or(at);
-        if self.until.len() >= MOST {
-            self.until.retain(|_, until| *until >= at);
+    fn insert(&mut self, pull: Pull, at: Timestamp, lasting: SignedDuration) {
+        let (from, until) = (shifted(at, -SLACK), shifted(at, lasting));
+        if self.spans.len() >= MOST {
+            self.spans.retain(|_, span| *span.end() >= from);
         }
-        if self.until.len() < MOST || self.until.contains_key(&pull) {
-            self.until.insert(pull, until);
-        } else {
-            self.overflowing_until = Some(until);
+        match self.spans.get(&pull) {
+            Some(span) if span.contains(&from) => {
+                _ = self.spans.insert(pull, *span.start()..=until)
+            }
+            None if self.spans.len() >= MOST => self.overflowing_until = Some(until),
+            _ => _ = self.spans.insert(pull, from..=until),
         }
     }
+}
+
+fn shifted(time: Timestamp, by: SignedDuration) -> Timestamp {
+    time.checked_add(by).unwrap_or(time)
 }
 
 fn split(image: &str) -> (&str, &str) {
@@ -125,6 +127,7 @@ mod tests {
         pulls.started(DOCKER_HUB.into(), Some("nginx".into()), at(0));
         pulls.started("r.test".into(), Some("r.test/a".into()), at(0));
         assert_eq!(pulls.only_registry(at(1)), None);
+        assert!(pulls.registries(at(-10)).is_empty());
         pulls.ended("docker.io/library/nginx:latest", at(1));
         assert_eq!(pulls.only_registry(at(10)), Some("r.test"));
         assert_eq!(pulls.only_registry(at(1000)), None);

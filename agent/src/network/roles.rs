@@ -1,7 +1,7 @@
 //! What a destination is to the component that dialled it.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use firstfault_model::Role;
 use jiff::Timestamp;
@@ -61,13 +61,19 @@ impl Roles {
         if matches.iter().any(is_pulled_from) {
             matches.retain(is_in_use);
         }
+        // The runtime also dials localhost, to forward a port or to send traces.
+        let is_localhost =
+            address.ip() == Ipv4Addr::LOCALHOST || address.ip() == Ipv6Addr::LOCALHOST;
+        let is_local =
+            |name: &&str| Authority::parse(name, "https").is_some_and(|it| it.0.is_loopback());
         match matches.as_slice() {
             [first, rest @ ..] if rest.iter().all(|other| other.name == first.name) => {
                 Some(first.clone())
             }
             [_, ..] => Some(unnamed(Role::Registry, Origin::Dialled)),
+            [] if is_localhost && !pulling.iter().any(is_local) => None,
             // Where a registry sends its clients, for a token or a blob.
-            [] if !pulling.is_empty() && !address.ip().is_loopback() => {
+            [] if !pulling.is_empty() => {
                 let name = self.pulls.only_registry(at).map(str::to_owned);
                 Some(Endpoint { name, ..unnamed(Role::Registry, Origin::Redirect) })
             }
@@ -197,6 +203,7 @@ mod tests {
         pull(&mut roles, "a.test", "192.0.2.1");
         assert_eq!(seen(&roles, "containerd", "192.0.2.1:443"), "registry a.test");
         assert_eq!(seen(&roles, "containerd", "192.0.2.9:443"), "registry a.test");
+        assert_eq!(seen(&roles, "containerd", "127.0.0.1:80"), "nothing");
         pull(&mut roles, "b.test", "192.0.2.2");
         assert_eq!(seen(&roles, "containerd", "192.0.2.2:443"), "registry b.test");
         assert_eq!(seen(&roles, "containerd", "192.0.2.9:443"), "registry ?");

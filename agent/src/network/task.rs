@@ -45,6 +45,10 @@ pub(super) struct Task {
     /// The processes whose settings have been looked for.
     processes: HashSet<(&'static str, Option<u32>)>,
     settings_read: Option<Instant>,
+    /// Whether a reading was wanted too soon after the last.
+    are_settings_owed: bool,
+    /// Faults that concern no known endpoint, kept until the settings are next read.
+    unmatched: Vec<Fault>,
     alive_due: Instant,
     dials: mpsc::Sender<Dial>,
     status: watch::Sender<Status>,
@@ -68,6 +72,8 @@ impl Task {
             deferred: Vec::new(),
             processes: HashSet::new(),
             settings_read: None,
+            are_settings_owed: false,
+            unmatched: Vec::new(),
             alive_due: Instant::now(),
             dials,
             status,
@@ -87,7 +93,11 @@ impl Task {
     }
 
     async fn round(&mut self) {
-        self.read_settings(SETTINGS_AT_REST).await;
+        if self.are_settings_owed
+            || self.settings_read.is_none_or(|at| at.elapsed() > SETTINGS_AT_REST)
+        {
+            self.read_settings(SETTINGS_IN_TROUBLE).await;
+        }
         for connects in std::mem::take(&mut self.deferred) {
             self.traced(connects, false).await;
         }
@@ -167,15 +177,14 @@ impl Task {
     }
 
     async fn explain(&mut self, program: Program, connects: &Connects) -> Option<Endpoint> {
-        let (address, at) = (connects.destination, Timestamp::try_from(connects.last).ok()?);
+        let (address, at) = (connects.destination, Timestamp::try_from(connects.first).ok()?);
         let hosts = self.roles.names_for(program, address.port(), at);
         self.roles.names.refresh(hosts, NAMES_FOR_CONNECT).await;
         let endpoint = self.roles.endpoint(program, address, at)?;
-        let is_front_door = endpoint.role == Role::Registry && endpoint.origin != Origin::Redirect;
-        if let Some(registry) =
-            endpoint.name.as_deref().filter(|_| is_front_door && !endpoint.is_mirror)
+        if let Some(registry) = self.sandbox_image(&endpoint).map(registry_of).map(str::to_owned)
+            && endpoint.origin != Origin::Redirect
         {
-            self.roles.pulls.dialled(registry, at);
+            self.roles.pulls.dialled_for_sandbox(&registry, at);
         }
         Some(endpoint)
     }
@@ -203,7 +212,11 @@ impl Task {
             }
             Notice::Pulled { registry, image, at } => {
                 self.outcomes.pulled_from(&registry);
-                image.inspect(|image| self.roles.pulls.ended(image, at));
+                self.schedule
+                    .cancel(|it| it.role == Role::Registry && it.name.as_ref() == Some(&registry));
+                if let Some(image) = image {
+                    self.roles.pulls.ended(&image, at);
+                }
             }
             Notice::Changed => self.read_settings(SETTINGS_IN_TROUBLE).await,
             Notice::Fault(fault) => self.fault(fault).await,
@@ -221,14 +234,23 @@ impl Task {
             return;
         }
         self.read_settings(SETTINGS_IN_TROUBLE).await;
+        if !self.select_probes(&fault) && self.unmatched.len() < MOST_REMEMBERED {
+            self.unmatched.push(fault);
+        }
+    }
+
+    /// Schedules probes of the endpoints that `fault` concerns, and says whether there are any.
+    fn select_probes(&mut self, fault: &Fault) -> bool {
         let configured = self.roles.settings.endpoints().map(|endpoint| (None, endpoint));
-        let pulled_from =
-            self.outcomes.dialled().filter(|(_, endpoint)| endpoint.origin == Origin::Pull);
+        let pulled_from = self.outcomes.dialled().filter(|(_, it)| it.origin == Origin::Pull);
+        let mut is_matched = false;
         for (address, endpoint) in configured.chain(pulled_from.map(|(at, it)| (Some(at), it))) {
             if fault.concerns(endpoint, &self.roles.names) {
                 self.schedule.want(Target { endpoint: endpoint.clone(), address }, Instant::now());
+                is_matched = true;
             }
         }
+        is_matched
     }
 
     async fn start_probes(&mut self) {
@@ -257,15 +279,19 @@ impl Task {
 
     fn context(&self, endpoint: &Endpoint) -> probe::Context {
         let registry = endpoint.name.as_deref().unwrap_or_default();
-        let runtime = self.roles.settings.runtime(endpoint.component);
-        let sandbox = runtime.and_then(|runtime| runtime.sandbox_image.as_deref());
-        let sandbox = sandbox.filter(|image| registry_of(image) == registry);
+        let sandbox = self.sandbox_image(endpoint);
         let dialled = self.outcomes.dialled().filter(|(_, it)| it.role == Role::Registry);
         probe::Context {
             files: Files::under(&self.options.root),
             image: self.roles.pulls.image_from(registry).or(sandbox).map(str::to_owned),
             dialled: dialled.map(|(at, _)| (at, self.outcomes.failure(at).is_some())).collect(),
         }
+    }
+
+    /// The sandbox image, if it comes from `registry`.
+    fn sandbox_image(&self, registry: &Endpoint) -> Option<&str> {
+        let image = self.roles.settings.runtime(registry.component)?.sandbox_image.as_deref()?;
+        (registry.name.as_deref() == Some(registry_of(image))).then_some(image)
     }
 
     async fn probed(&mut self, key: &Key, result: Option<Probed>) {
@@ -306,7 +332,8 @@ impl Task {
     }
 
     async fn read_settings(&mut self, max_age: Duration) {
-        if self.settings_read.is_some_and(|read| read.elapsed() < max_age) {
+        self.are_settings_owed = self.settings_read.is_some_and(|read| read.elapsed() < max_age);
+        if self.are_settings_owed {
             return;
         }
         self.settings_read = Some(Instant::now());
@@ -318,6 +345,9 @@ impl Task {
         if let Ok(settings) = read.await {
             self.roles.settings = settings;
             self.publish_endpoints();
+        }
+        for fault in std::mem::take(&mut self.unmatched) {
+            self.select_probes(&fault);
         }
     }
 

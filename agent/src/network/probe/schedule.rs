@@ -47,6 +47,13 @@ impl Schedule {
         }
     }
 
+    /// Stops probing the endpoints that are `moot`.
+    pub(in crate::network) fn cancel(&mut self, moot: impl Fn(&Endpoint) -> bool) {
+        for entry in self.0.values_mut().filter(|entry| moot(&entry.target.endpoint)) {
+            entry.wanted = None;
+        }
+    }
+
     /// The targets to probe now. Each must come back to [`Self::finished`].
     pub(in crate::network) fn due(&mut self, now: Instant) -> Vec<(Key, Target)> {
         self.0.retain(|_, entry| {

@@ -9,7 +9,7 @@ use firstfault_model::Terminal;
 use jiff::Timestamp;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -49,8 +49,7 @@ pub(super) async fn handshake(
 ) -> Result<(Handshake, Result<(), Stop>), Stop> {
     let host = checks.server_name.as_ref().unwrap_or(&endpoint.authority.host);
     let name = ServerName::try_from(host.clone()).map_err(|_| Stop::CannotTell)?;
-    #[allow(deprecated, reason = "it lacks post-quantum key exchange, and a probe has no secret")]
-    let provider = Arc::new(ring::default_provider());
+    let provider = provider();
     let algorithms = provider.signature_verification_algorithms;
     let witness = Arc::new(Witness { algorithms, chain: Mutex::default() });
     let config = ClientConfig::builder_with_provider(provider)
@@ -75,6 +74,11 @@ pub(super) async fn handshake(
         Err(Stop::Failed { terminal, what: format!("its certificate {flaw}"), finding })
     });
     Ok((handshake, verdict))
+}
+
+pub(super) fn provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
+    Arc::new(ring::default_provider())
 }
 
 /// What Go would object to. rustls is stricter, so its other objections are passed over.

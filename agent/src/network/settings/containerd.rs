@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toml::Value;
 
 use super::runtime::{Reader, array};
-use crate::network::endpoint::{Endpoint, Roots};
+use crate::network::endpoint::{Endpoint, Protocol, Roots};
 use crate::network::files::Files;
 
 const PLUGINS: [&str; 3] = ["cri", "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.images"];
@@ -96,7 +96,12 @@ fn read_host_folder(reader: &mut Reader<'_>, folder: &Path) {
     };
     let hosts = entries(&config, "host").map(|(url, host)| (url.as_str(), roots(host))).collect();
     let server = (config.get("server").and_then(Value::as_str), roots(&config));
+    let known = reader.endpoints.len();
     add_hosts(reader, &name, hosts, server, &path.to_string_lossy());
+    // containerd 1.6 ignores a file with no `host` table, so we cannot tell what is spoken.
+    if config.get("host").is_none() {
+        reader.endpoints[known..].iter_mut().for_each(|it| it.protocol = Protocol::Unknown);
+    }
 }
 
 /// Adds the hosts that are tried first for the registry `name`, then the server that is tried last.

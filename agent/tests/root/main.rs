@@ -1,0 +1,4 @@
+//! The agent against the real kernel and real programs.
+#![allow(clippy::unwrap_used)]
+
+mod network;
