@@ -27,8 +27,10 @@ const COMPONENTS: &[(&str, &[&str])] = &[
 ];
 
 /// Programs that print what others said, so that their name tells nothing.
-const RELAYS: &[&str] =
-    &["", "sh", "bash", "hyperkube", "kubectl", "crictl", "ctr", "etcdctl", "cloud-init", "root"];
+const RELAYS: &[&str] = &[
+    "", "bash", "cloud-init", "crictl", "crun", "ctr", "env", "etcdctl", "hyperkube", "kubectl", "nohup",
+    "podman", "rkt", "root", "runc", "sh", "sudo",
+];
 
 /// The component that a program, unit or container of this name is, if it is one.
 pub fn component_of(name: &str) -> Option<&'static str> {
@@ -58,7 +60,7 @@ impl Speaker {
     pub(crate) fn of(program: &str) -> Self {
         match component_of(program) {
             Some(component) => Self::Component(component),
-            None if RELAYS.contains(&program) => Self::Unnamed,
+            None if RELAYS.contains(&program) || program.ends_with(".sh") => Self::Unnamed,
             None => Self::Other,
         }
     }

@@ -92,8 +92,17 @@ fn nodes_at_fault<'m>(tree: &Tree<'m>) -> BTreeSet<&'m str> {
     let mut telling = tree.candidates().skip(1).filter(tells).peekable();
     match telling.peek() {
         Some(_) => telling.flat_map(|symptom| &symptom.blame.nodes).copied().collect(),
-        None => tree.root.blame.nodes.clone(),
+        None => still_at_fault(&tree.root),
     }
+}
+
+/// While a fault goes on, the nodes that are over it are no longer named.
+fn still_at_fault<'m>(fault: &Candidate<'m>) -> BTreeSet<&'m str> {
+    let unended = fault.episodes.iter().filter(|episode| episode.end.is_none());
+    let failing: BTreeSet<_> = unended.map(|episode| episode.key.node.as_str()).collect();
+    let still = &fault.blame.nodes & &failing;
+    let is_all = fault.end.is_some() || fault.blame.is_on_server || still.is_empty();
+    if is_all { fault.blame.nodes.clone() } else { still }
 }
 
 /// The values for a cause's templates, the most telling first.

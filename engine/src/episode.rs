@@ -6,7 +6,7 @@ use firstfault_catalog::{
 use firstfault_model::ResolutionReason;
 
 use crate::memory::{ByNode, Memory};
-use crate::nodes::{Node, Presence};
+use crate::nodes::Node;
 use crate::time::{FOREVER, Millis, SECOND, Stretch, Times, seconds};
 use crate::track::{Grade, Key, Peer, Track};
 
@@ -183,10 +183,8 @@ impl<'a> Judge<'a> {
             true => seconds(self.cause.quiet),
             false => SHORTEST_LAPSE.max(hold).min(seconds(self.cause.quiet)),
         };
-        let quiet_at =
-            seen.last.max(if next.is_none() { self.node.blind_until } else { 0 }) + silence;
-        let is_quiet =
-            self.node.is_whole && quiet_at <= horizon && !self.is_down(seen, is_fatal, horizon);
+        let quiet_at = self.silent_since(seen, is_fatal, next.is_none()) + silence;
+        let is_quiet = self.node.is_whole && quiet_at <= horizon;
 
         let end = match recovery {
             Some((at, true)) if !is_quiet || at <= quiet_at => {
@@ -236,14 +234,12 @@ impl<'a> Judge<'a> {
         later.iter().map(|start| start.last).find(|start| stays_up(*start))
     }
 
-    /// Whether silence is no news: the component died and has not run since, or its agent is away.
-    fn is_down(&self, seen: Stretch, is_fatal: bool, horizon: Millis) -> bool {
-        let last = |times: Option<&Times>| times?.last_until(horizon);
-        let has_exited = is_fatal
-            && last(self.exits) >= Some(seen.first)
-            && last(self.exits) >= last(self.starts);
-        has_exited
-            || (self.node.presence == Presence::Blind && Some(horizon) == self.node.seen_until)
+    /// When silence began to mean something: not while the component is dead or the agent blind.
+    fn silent_since(&self, seen: Stretch, is_fatal: bool, is_latest: bool) -> Millis {
+        let has_exited = is_fatal && self.is_followed_by_exit(seen.last);
+        let restarted = self.starts.and_then(|starts| starts.first_from(seen.last + 1));
+        let running_since = if has_exited { restarted.unwrap_or(FOREVER) } else { seen.last };
+        running_since.max(if is_latest { self.node.blind_until } else { 0 })
     }
 }
 

@@ -1,0 +1,47 @@
+//! What programs print. Node `nN` has the address 192.0.2.N.
+
+pub(crate) type Line = (&'static str, &'static str);
+
+pub(crate) const API_REFUSED: Line = (
+    "kubelet",
+    r#"Get "https://192.0.2.1:6443/api/v1/nodes": dial tcp 192.0.2.1:6443: connect: connection refused"#,
+);
+pub(crate) const API_READY: Line =
+    ("kube-apiserver", "all system priority classes are created successfully or already exist.");
+pub(crate) const ETCD_TLS: Line = (
+    "kube-apiserver",
+    r#"failed to connect to {Addr: "192.0.2.1:2379"}: authentication handshake failed: x509: certificate signed by unknown authority"#,
+);
+pub(crate) const NO_LEADER: Line = ("etcd", "etcdserver: no leader");
+pub(crate) const LEADER: Line = ("etcd", "raft.node: 8e9e elected leader 91bc at term 4");
+pub(crate) const BAD_FLAG: Line =
+    ("kubelet", "Error: failed to parse kubelet flag: unknown flag: --pod-magic");
+pub(crate) const KUBELET_EXITED: Line =
+    ("systemd", "kubelet.service: Main process exited, code=exited, status=1/FAILURE");
+pub(crate) const KUBELET_STARTED: Line = ("systemd", "Started kubelet.service - Kubelet.");
+pub(crate) const BOOTED: Line =
+    ("systemd", "Startup finished in 1.1s (kernel) + 3.0s (userspace) = 4.1s.");
+pub(crate) const RUNTIME_DOWN: Line =
+    ("kubelet", "dial unix /run/containerd/containerd.sock: connect: no such file or directory");
+pub(crate) const RUNTIME_UP: Line =
+    ("containerd", r#"level=info msg="containerd successfully booted in 0.02s""#);
+pub(crate) const NO_CNI: Line = (
+    "kubelet",
+    "Container runtime network not ready: NetworkPluginNotReady message: cni plugin not initialized",
+);
+pub(crate) const DISK_FULL: Line =
+    ("containerd", "write /var/lib/containerd/meta.db: no space left on device");
+pub(crate) const POD_STARTED: Line =
+    ("containerd", r#"RunPodSandbox for web-0 returns sandbox id "4be1""#);
+pub(crate) const SANDBOX_PULL_TIMES_OUT: Line = (
+    "containerd",
+    r#"failed to get sandbox image "registry.example.test/pause:3": Head "https://registry.example.test/v2/pause/manifests/3": dial tcp 192.0.2.50:443: i/o timeout"#,
+);
+pub(crate) const APP_PULL_TIMES_OUT: Line = (
+    "containerd",
+    r#"failed to pull and unpack image "registry.example.test/app:1": Head "https://registry.example.test/v2/app/manifests/1": dial tcp 192.0.2.50:443: i/o timeout"#,
+);
+pub(crate) const APP_PULLED: Line = (
+    "containerd",
+    r#"msg="PullImage \"registry.example.test/app:1\" returns image reference \"sha256:0a\"""#,
+);

@@ -1,0 +1,148 @@
+//! When people are told, and when they are left to sleep.
+
+use firstfault_engine::Presence;
+use firstfault_model::{Severity, State};
+
+use crate::cluster::{Cluster, NODES};
+use crate::lines::*;
+
+#[test]
+fn a_fault_is_pending_at_once_open_after_its_hold_and_resolved_by_evidence() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(5, |cluster| cluster.log("n2", RUNTIME_DOWN));
+    assert_eq!(cluster.live(), ["runtime.unreachable pending critical n2"]);
+    cluster.repeat(40, |cluster| cluster.log("n2", RUNTIME_DOWN));
+    assert_eq!(cluster.told, ["opened runtime.unreachable"]);
+    cluster.log("n2", RUNTIME_UP);
+    cluster.wait(15);
+    assert_eq!(cluster.told, ["opened runtime.unreachable", "resolved runtime.unreachable"]);
+}
+
+#[test]
+fn restarts_minutes_apart_are_not_one_lasting_fault() {
+    let mut cluster = Cluster::new();
+    for _ in 0..4 {
+        cluster.repeat(15, |cluster| cluster.log("n2", API_REFUSED));
+        cluster.wait(70);
+    }
+    assert!(cluster.told.is_empty() && cluster.incidents.is_empty());
+}
+
+#[test]
+fn a_cold_start_is_given_longer_than_a_node_that_was_up() {
+    let mut cluster = Cluster::new();
+    cluster.log("n2", BOOTED);
+    cluster.repeat(120, |cluster| cluster.log("n2", API_REFUSED));
+    assert!(cluster.told.is_empty());
+    cluster.repeat(60, |cluster| cluster.log("n2", API_REFUSED));
+    assert_eq!(cluster.told, ["opened apiserver.unreachable"]);
+}
+
+#[test]
+fn a_unit_that_systemd_gave_up_on_stays_open_until_it_stays_up() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(10, |cluster| {
+        [KUBELET_STARTED, BAD_FLAG, KUBELET_EXITED]
+            .into_iter()
+            .for_each(|line| cluster.log("n3", line))
+    });
+    cluster.wait(7200);
+    assert_eq!(cluster.live(), ["config.bad-flag open critical n3"]);
+    cluster.log("n3", KUBELET_STARTED);
+    cluster.wait(10);
+    assert_eq!(cluster.only().state, State::Open);
+    cluster.wait(15);
+    assert_eq!(cluster.told, ["opened config.bad-flag", "resolved config.bad-flag"]);
+}
+
+#[test]
+fn one_crash_with_a_good_restart_pages_no_one() {
+    let mut cluster = Cluster::new();
+    cluster.log("n1", POD_STARTED);
+    cluster.wait(5);
+    cluster.log("n1", KUBELET_EXITED);
+    cluster.wait(15);
+    cluster.log("n1", KUBELET_STARTED);
+    cluster.wait(120);
+    assert!(cluster.told.is_empty() && cluster.incidents.is_empty());
+}
+
+#[test]
+fn a_registry_that_never_worked_is_a_tenants_own_problem() {
+    for (has_worked, severity) in [(false, Severity::Info), (true, Severity::Critical)] {
+        let mut cluster = Cluster::new();
+        if has_worked {
+            cluster.log("n1", APP_PULLED);
+        }
+        cluster.wait(3600);
+        cluster.repeat(30, |cluster| cluster.log("n2", APP_PULL_TIMES_OUT));
+        assert_eq!(cluster.only().severity, severity);
+    }
+}
+
+#[test]
+fn history_pages_only_for_what_is_still_broken() {
+    let mut cluster = Cluster::new();
+    cluster.agents.insert("n2", Presence::CatchingUp);
+    for second in (-900..-800).step_by(5) {
+        cluster.log_at("n2", RUNTIME_DOWN, second);
+    }
+    cluster.wait(3);
+    cluster.log_at("n2", RUNTIME_UP, -790);
+    cluster.log_at("n2", BAD_FLAG, -600);
+    cluster.log_at("n2", KUBELET_EXITED, -600);
+    cluster.agents.insert("n2", Presence::Current);
+    cluster.wait(1);
+    assert_eq!(cluster.told, ["opened config.bad-flag"]);
+}
+
+#[test]
+fn quiet_ends_a_fault_only_while_its_agent_can_see() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(45, |cluster| cluster.log("n2", RUNTIME_DOWN));
+    cluster.agents.insert("n2", Presence::Blind);
+    cluster.wait(1800);
+    assert_eq!(cluster.only().state, State::Open);
+    cluster.agents.insert("n2", Presence::Current);
+    cluster.wait(700);
+    assert_eq!(cluster.only().resolution.as_ref().unwrap().reason.as_str(), "quiet");
+}
+
+#[test]
+fn silent_agents_are_one_incident_and_resolve_nothing() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(45, |cluster| cluster.log("n2", RUNTIME_DOWN));
+    cluster.agents.retain(|node, _| *node == "n1");
+    cluster.wait(1800);
+    assert_eq!(
+        cluster.live(),
+        ["node.silent open critical n2,n3", "runtime.unreachable open critical n2"]
+    );
+    cluster.agents.insert("n2", Presence::Current);
+    cluster.wait(30);
+    assert!(
+        cluster.live().contains(&"node.silent open critical n3".to_owned()),
+        "{:?}",
+        cluster.live()
+    );
+    assert!(cluster.engine.forget("n3"));
+    cluster.wait(2);
+    assert_eq!(
+        cluster.told,
+        ["opened runtime.unreachable", "opened node.silent", "resolved node.silent"]
+    );
+}
+
+#[test]
+fn a_goodbye_and_our_own_absence_are_no_silence() {
+    let mut cluster = Cluster::new();
+    cluster.agents.insert("n3", Presence::Goodbye);
+    cluster.wait(1);
+    cluster.now += 3600;
+    cluster.agents.clear();
+    cluster.engine.resume(crate::cluster::at(cluster.now));
+    cluster.wait(30);
+    cluster.agents.extend(NODES[..2].iter().map(|node| (*node, Presence::Current)));
+    cluster.wait(3600);
+    assert!(cluster.incidents.is_empty());
+}
