@@ -28,8 +28,23 @@ const COMPONENTS: &[(&str, &[&str])] = &[
 
 /// Programs that print what others said, so that their name tells nothing.
 const RELAYS: &[&str] = &[
-    "", "bash", "cloud-init", "crictl", "crun", "ctr", "env", "etcdctl", "hyperkube", "kubectl", "nohup",
-    "podman", "rkt", "root", "runc", "sh", "sudo",
+    "",
+    "bash",
+    "cloud-init",
+    "crictl",
+    "crun",
+    "ctr",
+    "env",
+    "etcdctl",
+    "hyperkube",
+    "kubectl",
+    "nohup",
+    "podman",
+    "rkt",
+    "root",
+    "runc",
+    "sh",
+    "sudo",
 ];
 
 /// The component that a program, unit or container of this name is, if it is one.

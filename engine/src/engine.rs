@@ -106,7 +106,7 @@ impl Engine {
         if heard.presence != Presence::CatchingUp {
             node.seen_until = node.seen_until.max(Some(at));
         }
-        if heard.presence == Presence::Blind || heard.dropped > 0 {
+        if heard.presence == Presence::Blind || heard.dropped > 0 || was_silent {
             node.blind_until = node.blind_until.max(at);
         }
         if heard.dropped > 0 {

@@ -123,10 +123,16 @@ fn state_saved_by_the_first_release_opens() {
     cluster.engine = Engine::restore(include_bytes!("saved-v1.txt"), Arc::clone(&CATALOG)).unwrap();
     cluster.now = 46;
     cluster.log("n2", RUNTIME_UP);
-    let heard = Heard { node: "n2", at: at(60), presence: Presence::Current, dropped: 0, addresses: &[] };
+    let heard =
+        Heard { node: "n2", at: at(60), presence: Presence::Current, dropped: 0, addresses: &[] };
     cluster.engine.heard(&heard);
-    let [Update::Changed { incident, .. }] = &cluster.engine.tick(at(60))[..] else { panic!("one change") };
-    assert_eq!((incident.id.as_str(), incident.state, incident.count), ("9db88d345b2a09", State::Resolved, 9));
+    let [Update::Changed { incident, .. }] = &cluster.engine.tick(at(60))[..] else {
+        panic!("one change")
+    };
+    assert_eq!(
+        (incident.id.as_str(), incident.state, incident.count),
+        ("9db88d345b2a09", State::Resolved, 9)
+    );
     let newer = Engine::restore(b"firstfault-engine 2\n{}", Arc::clone(&CATALOG));
     assert!(matches!(newer, Err(RestoreError::UnknownFormat)));
 }
