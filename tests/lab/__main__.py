@@ -1,0 +1,110 @@
+"""Injects faults into real Kubernetes clusters, and checks what firstfault makes of them."""
+
+import argparse
+import fnmatch
+import os
+import shutil
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import cache, isolation, report
+from .result import Result
+from .scenario import Scenario
+from .scenarios import SCENARIOS
+from .shell import LabError
+from .steps import CHURN_VARIABLE
+
+# Booting is what takes CPU, so labs that run side by side begin this many seconds apart.
+STAGGER = 10
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 -m tests.lab", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="scenarios, or globs of them (default: all)")
+    add("--ci", action="store_true", help="only the few quick ones")
+    add("--list", action="store_true", help="print their names, and run nothing")
+    add("-j", "--jobs", type=int, default=1, metavar="N", help="labs side by side")
+    add("--keep", type=Path, metavar="DIR", help="save every run here, not only failed ones")
+    add("--report", type=Path, metavar="DIR", help="print the table of runs kept here")
+    add("--markdown", type=Path, metavar="FILE", help="write the table here too")
+    add("--churn-minutes", type=float, default=20, metavar="N", help="default: 20")
+    return parser.parse_args()
+
+
+def chosen(names: list[str], only_ci: bool) -> list[Scenario]:
+    scenarios: dict[str, Scenario] = {}
+    for pattern in names or ["*"]:
+        if not (matches := fnmatch.filter(SCENARIOS, pattern)):
+            raise LabError(f"no scenario is called {pattern}; --list shows them")
+        scenarios |= {name: SCENARIOS[name] for name in matches}
+    return [scenario for scenario in scenarios.values() if scenario.in_ci or not only_ci]
+
+
+def run_one(scenario: Scenario, binary: Path, directory: Path, keep: bool) -> Result:
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(parents=True)
+    began = time.monotonic()
+    trial = [sys.executable, "-m", "tests.lab.trial", scenario.name, str(binary), str(directory)]
+    isolation.run_isolated(trial)
+    try:
+        result = Result.load(directory)
+    except FileNotFoundError:
+        result = Result(scenario.name, failures=["the lab could not be set up"])
+    outcome = f"FAILED; see {directory}" if result.failures else "passed"
+    lines = [f"{scenario.name} ({time.monotonic() - began:.0f} s) {outcome}", *result.failures]
+    print("\n    ".join(lines), file=sys.stderr, flush=True)
+    if not (keep or result.failures):
+        shutil.rmtree(directory)
+    return result
+
+
+def run_all(scenarios: list[Scenario], jobs: int, keep: Path | None) -> list[Result]:
+    isolation.check_machine()
+    binary = Path(os.environ.get("FIRSTFAULT_BIN", "target/release/firstfault")).resolve()
+    if not binary.is_file():
+        raise LabError(f"{binary} is missing; run `cargo build --release`, or set FIRSTFAULT_BIN")
+    cache.root_tree()
+    for release in {scenario.layout.release for scenario in scenarios}:
+        cache.programs(release)
+    runs = keep.resolve() if keep else Path(tempfile.mkdtemp(prefix="firstfault-lab-"))
+    with ThreadPoolExecutor(jobs) as pool:
+        futures = []
+        for index, scenario in enumerate(scenarios):
+            time.sleep(STAGGER if 0 < index < jobs else 0)
+            futures.append(pool.submit(run_one, scenario, binary, runs / scenario.name, bool(keep)))
+    if not any(runs.iterdir()):
+        runs.rmdir()
+    return [future.result() for future in futures]
+
+
+def main() -> int:
+    options = arguments()
+    scenarios = chosen(options.names, options.ci)
+    if options.list:
+        print(*(scenario.name for scenario in scenarios), sep="\n")
+        return 0
+    if options.report:
+        kept = (options.report / scenario.name for scenario in scenarios)
+        results = [Result.load(run) for run in kept if (run / "result.json").exists()]
+    else:
+        os.environ[CHURN_VARIABLE] = str(options.churn_minutes)
+        results = run_all(scenarios, max(options.jobs, 1), options.keep)
+    if not results:
+        raise LabError("there is nothing to report; --list shows the scenarios")
+    table = report.render(results)
+    print(table, end="")
+    if options.markdown:
+        options.markdown.write_text(table)
+    return int(any(result.failures for result in results))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except LabError as error:
+        print(f"lab: {error}", file=sys.stderr)
+        sys.exit(2)

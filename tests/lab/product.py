@@ -1,0 +1,73 @@
+"""firstfault as the lab runs it: a collector in the hub, and agents that report to it over TLS."""
+
+import json
+from pathlib import Path
+
+from .api import Json
+from .hub import Hub
+from .names import HUB_IP, WORK
+from .node import Node
+from .shell import run, wait_for
+from .sink import Sink
+
+URL = f"https://{HUB_IP}:7411"
+DATA_DIR = WORK / "collector"
+CREDENTIALS = WORK / "credentials"
+AGENT_UNIT = "firstfault-agent.service"
+NODE_BINARY = "/opt/firstfault"
+AGENT = f"""\
+[Unit]
+Description=firstfault agent
+Before=containerd.service kubelet.service
+
+[Service]
+ExecStart={NODE_BINARY} agent --collector {URL} \\
+    --ca-file /etc/firstfault/ca.pem --token-file /etc/firstfault/agent.token
+"""
+
+
+class Product:
+    def __init__(self, binary: Path, hub: Hub) -> None:
+        self.binary = binary
+        self.sink = Sink()
+        self._hub = hub
+        run(binary, "credentials", "init", "--credentials", CREDENTIALS, "--host", HUB_IP)
+
+    def start_collector(self) -> None:
+        self._hub.start(
+            "collector",
+            *(self.binary, "collector", "--listen", f"{HUB_IP}:7411", "--data-dir", DATA_DIR),
+            *("--credentials", CREDENTIALS, "--webhook", self.sink.url),
+        )
+        wait_for("the collector", lambda: self.ask("nodes"), 60)
+
+    def stop_collector(self) -> None:
+        self._hub.stop("collector")
+
+    def copy_binary(self, node: Node) -> None:
+        """Puts it at NODE_BINARY. Call this before the node boots."""
+        node.write(NODE_BINARY, "")
+        run("mount", "--bind", "-o", "ro", self.binary, node.path(NODE_BINARY))
+
+    def install_agent(self, node: Node) -> None:
+        """It starts now if the node is up, and at every boot."""
+        for name in ("ca.pem", "agent.token"):
+            node.write(f"/etc/firstfault/{name}", (CREDENTIALS / name).read_text(), 0o600)
+        node.add_unit(AGENT_UNIT, AGENT)
+        if node.is_up():
+            node.systemctl("start", AGENT_UNIT)
+
+    def ask(self, *arguments: str) -> str:
+        """Runs a command against the collector, as an operator."""
+        return run(
+            self.binary,
+            *arguments,
+            *("--collector", URL, "--ca-file", CREDENTIALS / "ca.pem"),
+            *("--token-file", CREDENTIALS / "operator.token"),
+        )
+
+    def incidents(self) -> list[Json]:
+        return list(json.loads(self.ask("incidents", "--all", "--format", "json"))["incidents"])
+
+    def nodes(self) -> list[Json]:
+        return list(json.loads(self.ask("nodes", "--format", "json"))["nodes"])
