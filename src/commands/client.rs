@@ -19,11 +19,14 @@ pub(crate) struct ClientFlags {
 }
 
 impl ClientFlags {
+    pub(crate) fn targets(&self) -> Result<Vec<Target>, Error> {
+        self.collector.iter().map(|url| Target::new(url, self.credentials.credentials())).collect()
+    }
+
     pub(crate) async fn connect(&self) -> Result<Connection, Error> {
-        let credentials = self.credentials.credentials();
         let mut failure = Error::Url("there is none");
-        for url in &self.collector {
-            match Target::new(url, credentials.clone())?.connect().await {
+        for target in self.targets()? {
+            match target.connect().await {
                 Ok(connection) => return Ok(connection),
                 Err(error) => failure = error,
             }

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
-use firstfault_catalog::RuleFile;
 use firstfault_collector::{Collector, Options, Retention};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::rules::RulesFlag;
+use super::service;
 use crate::settings::Receivers;
 
 #[derive(Debug, clap::Args)]
@@ -33,12 +31,7 @@ pub(crate) struct DataDirFlag {
 
 impl DataDirFlag {
     pub(crate) fn path(&self) -> PathBuf {
-        let variable = |name| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let own =
-            variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
-        let state = own.filter(|_| !rustix::process::geteuid().is_root());
-        let usual = state.unwrap_or_else(|| "/var/lib".into()).join("firstfault/collector");
-        self.data_dir.clone().unwrap_or(usual)
+        self.data_dir.clone().unwrap_or_else(|| service::usual_data_dir("collector"))
     }
 }
 
@@ -89,7 +82,6 @@ impl CollectorFlags {
         data_dir: PathBuf,
         rules: &RulesFlag,
     ) -> anyhow::Result<Collector> {
-        let rules = rules.rules.iter().map(|dir| RuleFile::read_dir(dir));
         allow_many_connections();
         let options = Options {
             listen: self.listen,
@@ -99,7 +91,7 @@ impl CollectorFlags {
             credentials: self.credentials,
             secure_loopback: self.secure_loopback,
             external_url: self.external_url,
-            rules: rules.collect::<Result<Vec<_>, _>>()?.concat(),
+            rules: rules.files()?,
             notify: self.receivers.watch()?,
             retention: Retention {
                 age: Duration::from_secs(u64::from(self.history_days) * 86_400),
@@ -113,22 +105,14 @@ impl CollectorFlags {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
-    let outcome = runtime.block_on(async {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    service::on_all_cores(async {
+        let stop = service::stop_signal()?;
         let collector = args.collector.start(args.data.path(), &args.rules).await?;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        stop.await;
         collector.shutdown().await;
         tracing::info!("stopped");
         Ok(ExitCode::SUCCESS)
-    });
-    // A thread may be waiting for a database that will never answer.
-    runtime.shutdown_timeout(Duration::from_millis(500));
-    outcome
+    })
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

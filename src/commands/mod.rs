@@ -1,12 +1,15 @@
 //! One module for each subcommand: its arguments, and a `run` that wires the crates together.
 
 mod acknowledge;
+mod agent;
 mod backup;
 mod client;
 mod collector;
 mod config;
 mod credentials;
+mod demo;
 mod diagnose;
+mod doctor;
 mod explain;
 mod incidents;
 mod migrate;
@@ -14,7 +17,10 @@ mod nodes;
 mod notify;
 mod resolve;
 mod rules;
+mod service;
 mod silence;
+mod up;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -22,6 +28,14 @@ use std::process::ExitCode;
 pub(crate) enum Command {
     /// Find the root cause in saved logs, or in this machine's
     Diagnose(diagnose::Args),
+    /// Watch this machine live, alone or around a command such as `kubeadm init`
+    Watch(watch::Args),
+    /// See the whole pipeline work, on staged faults
+    Demo(demo::Args),
+    /// Run a collector and this machine's agent in one process
+    Up(up::Args),
+    /// Watch this node, and report to a collector
+    Agent(agent::Args),
     /// Take agents' events, find root causes, and tell people
     Collector(collector::Args),
     /// Show a collector's incidents
@@ -36,6 +50,8 @@ pub(crate) enum Command {
     Silence(silence::Args),
     /// Say what a cause or a log line means, and how to fix it
     Explain(explain::Args),
+    /// Say what works on this machine, and what to do about the rest
+    Doctor(doctor::Args),
     /// Check your own rules, and store them at a collector
     Rules(rules::Args),
     /// Try receivers, and list and resend notifications
@@ -54,6 +70,10 @@ impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Diagnose(args) => diagnose::run(&args),
+            Self::Watch(args) => watch::run(args),
+            Self::Demo(args) => demo::run(&args),
+            Self::Up(args) => up::run(args),
+            Self::Agent(args) => agent::run(args),
             Self::Collector(args) => collector::run(args),
             Self::Incidents(args) => incidents::run(args),
             Self::Nodes(args) => nodes::run(args),
@@ -61,6 +81,7 @@ impl Command {
             Self::Resolve(args) => resolve::run(args),
             Self::Silence(args) => silence::run(args),
             Self::Explain(args) => explain::run(&args),
+            Self::Doctor(args) => doctor::run(args),
             Self::Rules(args) => rules::run(args),
             Self::Notify(args) => notify::run(args),
             Self::Config(args) => config::run(args),

@@ -23,6 +23,11 @@ impl RulesFlag {
     pub(crate) fn catalog(&self) -> Result<Arc<Catalog>, RulesError> {
         Catalog::load(&self.rules).map(Arc::new)
     }
+
+    pub(crate) fn files(&self) -> Result<Vec<RuleFile>, RulesError> {
+        let files = self.rules.iter().map(|dir| RuleFile::read_dir(dir));
+        Ok(files.collect::<Result<Vec<_>, _>>()?.concat())
+    }
 }
 
 #[derive(Debug, clap::Args)]

@@ -66,7 +66,7 @@ pub(crate) fn check(file: &ConfigFile) -> anyhow::Result<()> {
 fn tables_of(command: &str) -> &'static [&'static str] {
     match command {
         "collector" => &TABLES[..1],
-        "agent" => &TABLES[1..],
+        "agent" | "doctor" => &TABLES[1..],
         "up" => &TABLES,
         _ => &[],
     }
