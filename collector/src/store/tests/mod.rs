@@ -1,0 +1,127 @@
+//! One suite, run on both databases.
+
+mod incidents;
+mod log;
+#[path = "../../../tests/support/postgres.rs"]
+mod postgres;
+
+use firstfault_model::{Incident, Resolution, ResolutionReason, Severity, State};
+use jiff::Timestamp;
+
+use self::postgres::Postgres;
+use super::database::params;
+use super::{Append, Change, Commit, Error, Lease, Store, transfer};
+
+macro_rules! suite {
+    ($($module:ident::$case:ident),+ $(,)?) => {
+        $(
+            #[tokio::test]
+            async fn $case() {
+                let dir = tempfile::tempdir().unwrap();
+                $module::$case(Store::sqlite(dir.path()).await.unwrap()).await;
+            }
+        )+
+
+        #[tokio::test]
+        #[ignore = "needs PostgreSQL"]
+        async fn all_of_the_above_on_postgresql() {
+            let server = Postgres::started();
+            $(
+                println!("{}", stringify!($case));
+                $module::$case(Store::postgres(&server.create(stringify!($case))).unwrap()).await;
+            )+
+        }
+    };
+}
+
+suite!(
+    log::a_batch_is_logged_once_however_often_it_is_sent,
+    log::cloned_agents_and_new_epochs_are_numbered_apart,
+    log::racing_writers_leave_no_gap_and_no_repeat,
+    log::a_former_owner_can_commit_nothing,
+    log::a_log_far_ahead_of_its_correlation_takes_no_more,
+    incidents::pages_put_the_most_important_first,
+    incidents::every_filter_narrows_the_listing,
+    incidents::changes_are_read_by_version,
+    incidents::notifications_are_queued_once_and_remembered,
+    incidents::pruning_removes_the_oldest_history_and_nothing_live,
+);
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(1_800_000_000 + second).unwrap()
+}
+
+fn open(id: &str, severity: Severity) -> Incident {
+    Incident {
+        id: id.into(),
+        revision: 1,
+        cluster: "a".into(),
+        cause: "registry.dns".into(),
+        state: State::Open,
+        severity,
+        nodes: vec!["node-1".into()],
+        first_seen: Some(at(0)),
+        ..Incident::default()
+    }
+}
+
+fn resolved(id: &str, second: i64) -> Incident {
+    let reason = ResolutionReason::Recovered;
+    let resolution = Some(Resolution { time: Some(at(second)), reason, merged_into: None });
+    Incident { state: State::Resolved, resolution, revision: 2, ..open(id, Severity::Critical) }
+}
+
+async fn lease(store: &Store, cluster: &str) -> Lease {
+    store
+        .append(vec![Append { cluster: cluster.into(), ..Append::default() }], at(0))
+        .await
+        .unwrap();
+    store.take_lease(cluster, "test").await.unwrap().0
+}
+
+fn changing(incidents: impl IntoIterator<Item = Incident>) -> Commit {
+    let changed = incidents.into_iter().map(|incident| Change { incident, has_new_nodes: true });
+    Commit { changed: changed.collect(), ..Commit::default() }
+}
+
+async fn commit(store: &Store, commit: Commit) {
+    assert!(store.commit(&lease(store, "a").await, commit, at(0)).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_newer_database_is_refused_untouched() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::sqlite(dir.path()).await.unwrap();
+    store.write(|sql| sql.script("INSERT INTO migrations VALUES (99)")).await.unwrap();
+    store.close();
+    let bytes = || std::fs::read(dir.path().join("collector.db")).unwrap();
+    let before = bytes();
+    assert!(matches!(Store::sqlite(dir.path()).await, Err(Error::Newer { found: 99, .. })));
+    assert!(bytes() == before);
+}
+
+#[tokio::test]
+async fn migrate_knows_every_table() {
+    let dir = tempfile::tempdir().unwrap();
+    let query = "SELECT name FROM sqlite_master WHERE type = 'table'";
+    let store = Store::sqlite(dir.path()).await.unwrap();
+    let tables = store.read(|sql| sql.all::<(String,)>(query, params![])).await.unwrap();
+    let mut left: Vec<_> = tables.iter().map(|(name,)| name.as_str()).collect();
+    left.retain(|name| !transfer::TABLES.contains(name));
+    assert_eq!(left, ["migrations", "replicas"]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn replicas_may_migrate_at_once_and_are_alive_for_a_term() {
+    let server = Postgres::started();
+    let stores = [(); 8].map(|()| Store::postgres(&server.url("postgres")).unwrap());
+    futures_util::future::try_join_all(stores.iter().map(Store::progress)).await.unwrap();
+
+    let (store, hour) = (&stores[0], std::time::Duration::from_secs(3_600));
+    store.renew("dead", Default::default()).await.unwrap();
+    store.renew("a", hour).await.unwrap();
+    assert_eq!(store.renew("b", hour).await.unwrap(), ["a", "b"]);
+    store.retire("a").await.unwrap();
+    assert_eq!(store.renew("b", hour).await.unwrap(), ["b"]);
+}

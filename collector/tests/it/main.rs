@@ -1,0 +1,10 @@
+//! The collector, driven over real connections.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail as tests do")]
+
+mod credentials;
+mod ingest;
+mod operating;
+mod startup;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,69 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use firstfault_collector::credentials::Authority;
+use firstfault_collector::{Collector, Options, backup};
+
+use crate::support::*;
+
+async fn refusal(options: Options) -> String {
+    Collector::start(options).await.err().unwrap().to_string()
+}
+
+#[tokio::test]
+async fn it_does_not_start_off_loopback_without_credentials() {
+    let dir = tempfile::tempdir().unwrap();
+    let everywhere = "0.0.0.0:0".parse().unwrap();
+    for options in [
+        Options { listen: everywhere, ..options(dir.path()) },
+        Options { http: everywhere, ..options(dir.path()) },
+    ] {
+        let cure = format!(
+            "firstfault credentials init --credentials {}/credentials",
+            dir.path().display()
+        );
+        assert!(refusal(options).await.contains(&cure));
+    }
+}
+
+#[tokio::test]
+async fn each_bad_start_names_its_cure() {
+    let (dir, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (collector, _) = start(options(dir.path())).await;
+    fs::write(other.path().join("collector.db"), "not a database, but long enough to be read")
+        .unwrap();
+    let elsewhere = || options(other.path());
+    for (options, cure) in [
+        (options(dir.path()), "a collector is running in"),
+        (
+            Options { listen: collector.grpc_address(), ..elsewhere() },
+            "another address with --listen",
+        ),
+        (options(&other.path().join("collector.db/x")), "name another with --data-dir"),
+        (Options { external_url: Some("x".into()), ..elsewhere() }, "--external-url is wrong"),
+        (elsewhere(), "restore a backup"),
+    ] {
+        let found = refusal(options).await;
+        assert!(found.contains(cure), "{found}");
+    }
+}
+
+#[tokio::test]
+async fn a_live_backup_holds_all_that_was_acknowledged_and_files_are_private() {
+    let (dir, restored) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (data, copy) = (dir.path().join("data"), restored.path().join("collector.db"));
+    let (_collector, connection) = start(options(&data)).await;
+    let authority = Authority::in_data_dir(&data);
+    authority.init(&[]).unwrap();
+    tell(&connection, "a", "node-1", vec![fault("x", 42)]).await;
+    backup(&data, &copy).unwrap();
+    assert!(backup(&data, &copy).unwrap_err().to_string().contains("name a new file"));
+
+    let files =
+        [&*data, authority.dir()].map(|dir| fs::read_dir(dir).unwrap()).into_iter().flatten();
+    for path in files.map(|entry| entry.unwrap().path()).chain([data.clone(), copy]) {
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
+    let (_collector, connection) = start(options(restored.path())).await;
+    incidents_when(&connection, |all| all.iter().any(|it| it.count == 42)).await;
+}
