@@ -225,13 +225,14 @@ INLINE int add(void *map, struct tally_key *key, u64 began, u64 now)
 	return 1;
 }
 
-// Usually runs in a softirq, so the current task says nothing about the socket.
-INLINE void end(struct sock *sk, int state, void *attempts, void *tallies, u32 loss)
+// Says whether the socket was in `attempts`. Usually runs in a softirq, so the current task says
+// nothing about the socket.
+INLINE int end(struct sock *sk, int state, void *attempts, void *tallies, u32 loss)
 {
 	u64 socket = (u64)sk;
 	struct attempt *attempt = bpf_map_lookup_elem(attempts, &socket);
 	if (!attempt)
-		return;
+		return 0;
 	struct tally_key key = { .flow = attempt->flow };
 	u64 began = attempt->began;
 	bpf_map_delete_elem(attempts, &socket);
@@ -244,10 +245,11 @@ INLINE void end(struct sock *sk, int state, void *attempts, void *tallies, u32 l
 		if (!key.error && key.stalled)
 			key.error = ABANDONED;
 		if (!key.error)
-			return;
+			return 1;
 	}
 	if (!add(tallies, &key, began, now))
 		count_lost(loss);
+	return 1;
 }
 
 SEC("tp_btf/inet_sock_set_state")
@@ -260,11 +262,9 @@ int on_state(u64 *arguments)
 		return 0;
 	if (sk->sk_protocol != IPPROTO_TCP || sk->__sk_common.skc_net.net->ns.inum != net_namespace)
 		return 0;
-	if (new == TCP_SYN_SENT) {
+	if (new == TCP_SYN_SENT)
 		begin(sk);
-	} else {
-		end(sk, new, &attempts, &tallies, LOST_TRUSTED);
+	else if (!end(sk, new, &attempts, &tallies, LOST_TRUSTED))
 		end(sk, new, &new_attempts, &new_tallies, LOST_UNVETTED);
-	}
 	return 0;
 }
