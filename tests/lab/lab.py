@@ -23,7 +23,9 @@ class Lab:
         for node in self.cluster.nodes:
             self.product.copy_binary(node)
         self.product.start_collector()
-        self.observer = Observer(self.product.incidents)
+        self.observer = Observer(
+            self.product.client("incidents", "--watch", "--all", "--format=json")
+        )
         # What steps found for themselves. Any failure fails the scenario; notes go in the report.
         self.failures: list[str] = []
         self.notes: list[str] = []

@@ -1,13 +1,13 @@
-"""Asks the collector for its incidents every second, and remembers each change."""
+"""Follows the collector's incidents, and remembers each change."""
 
-import contextlib
+import json
+import subprocess
 import threading
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from .api import Json
-from .shell import LabError
+from .names import WORK
 
 
 @dataclass(frozen=True)
@@ -17,22 +17,27 @@ class Sighting:
 
 
 class Observer:
-    def __init__(self, fetch: Callable[[], list[Json]]) -> None:
+    """`command` is an `incidents --watch` that prints JSON."""
+
+    def __init__(self, command: list[str]) -> None:
         self.incidents: list[Json] = []
         self.history: list[Sighting] = []
-        self._fetch = fetch
-        threading.Thread(target=self._poll, daemon=True).start()
+        with (WORK / "observer.log").open("w") as log:
+            self._watch = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log)
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
 
     def in_state(self, *states: str) -> list[Json]:
         return [incident for incident in self.incidents if incident["state"] in states]
 
-    def _poll(self) -> None:
-        while True:
-            # Some scenarios stop the collector.
-            with contextlib.suppress(LabError):
-                known = {(incident["id"], incident["revision"]) for incident in self.incidents}
-                incidents = self._fetch()
-                fresh = [it for it in incidents if (it["id"], it["revision"]) not in known]
-                self.history += [Sighting(time.time(), incident) for incident in fresh]
-                self.incidents = incidents
-            time.sleep(1)
+    def is_alive(self) -> bool:
+        return self._reader.is_alive()
+
+    def _read(self) -> None:
+        latest: dict[str, Json] = {}
+        for line in self._watch.stdout or ():
+            change = json.loads(line)
+            # A withdrawal holds only the id and the state.
+            incident = latest[change["id"]] = latest.get(change["id"], {}) | change
+            self.history.append(Sighting(time.time(), incident))
+            self.incidents = [it for it in latest.values() if it["state"] != "withdrawn"]

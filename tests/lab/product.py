@@ -57,17 +57,13 @@ class Product:
         if node.is_up():
             node.systemctl("start", AGENT_UNIT)
 
-    def ask(self, *arguments: str) -> str:
-        """Runs a command against the collector, as an operator."""
-        return run(
-            self.binary,
-            *arguments,
-            *("--collector", URL, "--ca-file", CREDENTIALS / "ca.pem"),
-            *("--token-file", CREDENTIALS / "operator.token"),
-        )
+    def client(self, *arguments: str) -> list[str]:
+        """A command line that speaks to the collector as an operator."""
+        files = [f"--ca-file={CREDENTIALS}/ca.pem", f"--token-file={CREDENTIALS}/operator.token"]
+        return [str(self.binary), *arguments, f"--collector={URL}", *files]
 
-    def incidents(self) -> list[Json]:
-        return list(json.loads(self.ask("incidents", "--all", "--format", "json"))["incidents"])
+    def ask(self, *arguments: str) -> str:
+        return run(*self.client(*arguments))
 
     def nodes(self) -> list[Json]:
-        return list(json.loads(self.ask("nodes", "--format", "json"))["nodes"])
+        return list(json.loads(self.ask("nodes", "--format=json"))["nodes"])

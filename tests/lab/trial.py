@@ -106,8 +106,10 @@ class Trial:
         self.result.failures += verdict.strays(self.scenario, ids, self.lab.observer.history)
         self.result.failures += verdict.wrong_notifications(expected, sent, healed_at)
         self.result.notifications = [notification.kind for notification in sent]
-        # The observer shows nothing new once the collector has died, which would pass for quiet.
-        self.lab.product.incidents()
+        # A dead collector or observer would otherwise pass for a quiet one.
+        self.lab.product.nodes()
+        if not self.lab.observer.is_alive():
+            self.result.failures.append("`incidents --watch` ended")
 
     def _measure(self, injected_at: float, healed_at: float) -> None:
         lines = loglines.read(self.lab.cluster.nodes, injected_at)
