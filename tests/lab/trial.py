@@ -61,8 +61,6 @@ class Trial:
         self._do(self.scenario.configure)
         lab.cluster.start()
         wait_for("every agent", lambda: len(lab.product.nodes()) >= len(self.scenario.agents), 30)
-        # A lab that is being timed comes before those that are still booting.
-        set_cpu_shares(8192)
         eventually(lambda: not lab.observer.in_state("pending"), 10)
         if self.scenario.job_period:
             lab.cluster.jobs.start(self.scenario.job_period)
@@ -161,6 +159,8 @@ def main(name: str, binary: Path, directory: Path) -> None:
     if os.getpid() != 1:
         sys.exit("lab: run `python3 -m tests.lab`; this module is for its use alone")
     signal.signal(signal.SIGTERM, lambda *_: os._exit(1))
+    # A cluster that is starved of CPU has faults of its own, which no scenario expects.
+    set_cpu_shares(8192)
     scenario = SCENARIOS[name]
     trial = Trial(scenario, Lab(binary, scenario.layout))
     try:
