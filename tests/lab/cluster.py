@@ -116,6 +116,8 @@ class Cluster:
         tls += [f"cert-file={PKI}/etcd/server.crt", f"key-file={PKI}/etcd/server.key"]
         flags = [
             *(f"--name={node.name}", "--data-dir=/var/lib/etcd", "--logger=zap"),
+            # The defaults make a busy test machine look like a slow disk.
+            *("--heartbeat-interval=500", "--election-timeout=2500"),
             f"--quota-backend-bytes={32 << 20}",
             f"--listen-client-urls=https://{node.ip}:2379,https://127.0.0.1:2379",
             f"--advertise-client-urls=https://{node.ip}:2379",
