@@ -1,0 +1,151 @@
+"""`diagnose`, `explain` and `rules check`, as a person runs them."""
+
+import gzip
+import json
+import os
+import pty
+import random
+import resource
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "samples"
+SANDBOX = SAMPLES / "sandbox-image.log"
+
+
+def run(binary, *args, stdin=b"", **options):
+    command = [binary, *args]
+    env = {**os.environ, "TZ": "UTC"}
+    return subprocess.run(command, input=stdin, capture_output=True, env=env, **options)
+
+
+def causes(binary, *args, **options):
+    done = run(binary, "diagnose", "--format", "json", *args, **options)
+    incidents = json.loads(done.stdout)["incidents"]
+    assert done.returncode == int(bool(incidents))
+    return [(incident["cause"], incident["nodes"]) for incident in incidents]
+
+
+@pytest.mark.parametrize(
+    ("sample", "expected"),
+    [
+        ("sandbox-image.log", [("registry.unreachable", ["cp-1"])]),
+        ("two-faults.log", [("config.bad-flag", ["worker-1"]), ("cni.ip-exhausted", ["worker-2"])]),
+        ("healthy-start.log", []),
+    ],
+)
+def test_a_sample_gives_its_causes_from_a_file_or_a_pipe(binary, sample, expected):
+    assert causes(binary, SAMPLES / sample) == expected
+    assert causes(binary, "-", stdin=gzip.compress((SAMPLES / sample).read_bytes())) == expected
+
+
+def test_the_order_of_files_changes_nothing(binary, tmp_path):
+    lines = (SANDBOX.read_text() + (SAMPLES / "two-faults.log").read_text()).splitlines(True)
+    files = [tmp_path / f"{part}.txt" for part in range(4)]
+    for part, file in enumerate(files):
+        file.write_text("".join(lines[part::4]))
+    expected = causes(binary, *files)
+    assert len(expected) == 3
+    for seed in range(5):
+        assert causes(binary, *random.Random(seed).sample(files, len(files))) == expected
+
+
+def test_the_readme_shows_what_diagnose_prints(binary):
+    printed = run(binary, "diagnose", SANDBOX).stdout.decode()
+    shown = (ROOT / "README.md").read_text().split("sandbox-image.log\n")[1].split("```")[0]
+    for line in shown.splitlines():
+        assert all(piece.strip() in printed for piece in line.split("…")), line
+
+
+def test_the_page_of_causes_is_current(binary):
+    page = run(binary, "explain", "--markdown").stdout.decode()
+    cure = "run `firstfault explain --markdown > docs/causes.md`"
+    assert page == (ROOT / "docs/causes.md").read_text(), cure
+
+
+def test_colour_is_for_terminals_and_log_text_has_none(binary, tmp_path):
+    log = tmp_path / "log"
+    log.write_text(SANDBOX.read_text().replace("i/o timeout", "i/o timeout \x9b2J\x07\x08"))
+    assert not {"\x1b", "\x9b", "\x07", "\x08"} & set(run(binary, "diagnose", log).stdout.decode())
+    screen, terminal = pty.openpty()
+    env = {"TERM": "xterm"}
+    with subprocess.Popen([binary, "diagnose", log], stdout=terminal, env=env):
+        assert b"\x1b[" in os.read(screen, 100)
+
+
+def test_secrets_are_in_no_format(binary):
+    line = SANDBOX.read_text().replace("manifests/3.10", "manifests/3.10?X-Amz-Signature=5ec2e7f00d")
+    for form in ["text", "json", "markdown", "html"]:
+        printed = run(binary, "diagnose", "--format", form, "-", stdin=line.encode()).stdout
+        assert b"registry.example.test" in printed
+        assert b"5ec2e7f00d" not in printed
+
+
+def test_since_and_until_narrow_the_input(binary, tmp_path):
+    log = tmp_path / "log"
+    log.write_text(SANDBOX.read_text().replace("Mar 03 02:58:", "2026-03-03T02:58:"))
+    early = causes(binary, log, "--until", "2026-03-03 02:58:30")
+    assert early == [("apiserver.unreachable", ["cp-1"])]
+    assert b"widen" in run(binary, "diagnose", log, "--since", "2026-03-04").stderr
+
+
+def test_a_skipped_file_is_named(binary, tmp_path):
+    (tmp_path / "core").write_bytes(b"\x7fELF" + bytes(5000))
+    with tarfile.open(tmp_path / "bundle.tgz", "w:gz") as bundle:
+        bundle.add(SANDBOX, "logs/journal.txt")
+    printed = run(binary, "diagnose", tmp_path).stdout.decode()
+    assert "1 incident in 8 lines" in printed
+    assert "Skipped" in printed
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"Dear team,\nthe cluster is broken again.\n", random.Random(1).randbytes(9000), None],
+    ids=["empty", "prose", "junk", "missing"],
+)
+def test_input_with_no_log_is_refused_in_one_line(binary, tmp_path, content):
+    if content is not None:
+        (tmp_path / "input").write_bytes(content)
+    done = run(binary, "diagnose", tmp_path / "input")
+    assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (2, b"", 1)
+
+
+def test_a_closed_pipe_ends_quietly(binary):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([binary, "diagnose", SANDBOX], stdout=writer, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_endless_registries_end_in_an_answer_within_bounded_memory(binary):
+    line = 'failed to pull image "r{0}.example.test/a:1": lookup r{0}.example.test: no such host\n'
+    log = "".join(line.format(number) for number in range(100_000)).encode()
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
+
+    done = run(binary, "diagnose", "--format", "json", "-", stdin=log, preexec_fn=cap)
+    assert sum(incident["count"] for incident in json.loads(done.stdout)["incidents"]) == 100_000
+
+
+def test_an_operators_cause_is_checked_and_used(binary, tmp_path):
+    example = (ROOT / "docs/rules.md").read_text().split("```toml\n")[1].split("```")[0]
+    rule = tmp_path / "site.port.toml"
+    rule.write_text(example.replace("[[rule]]", "[[rule]]\npriority = 9").replace("bind:", "bound:"))
+    assert run(binary, "rules", "check", tmp_path).returncode == 0
+    line = b"listen tcp :80: bound: address already in use\n"
+    assert causes(binary, "--rules", tmp_path, "-", stdin=line) == [("site.port", [])]
+    rule.write_text(example.replace("hold = 15", "hold = -1"))
+    refusal = run(binary, "rules", "check", tmp_path)
+    assert (refusal.returncode, f"{rule}:5:" in refusal.stdout.decode()) == (1, True)
+
+
+def test_explain_answers_for_a_cause_a_fault_and_noise(binary):
+    assert b"Fix" in run(binary, "explain", "registry.dns").stdout
+    assert b"host.disk-full" in run(binary, "explain", "write /a: no space left on device").stdout
+    assert b"Harmless" in run(binary, "explain", "invalid capacity 0 on image filesystem").stdout
+    assert run(binary, "explain", "registry.nope").returncode == 2
