@@ -44,3 +44,7 @@ pub const CLUSTER_NEEDS_IMAGE: &str = "cluster_needs_image";
 pub const VAGUE: &str = "vague";
 /// On a weak line: how many different ones make an `unknown`, in an excerpt with no other fault.
 pub const LAST_RESORT: &str = "last_resort";
+/// Present when the line repeats text that a pod chose: its command, or a probe's or hook's output.
+pub const QUOTES_POD: &str = "quotes_pod";
+/// Present when that pod is one of the cluster's own.
+pub const SYSTEM_POD: &str = "system_pod";

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use firstfault_model::{
-    Dial, Event, Facts, Kind, Level, PROBE_PORTS, Record, Signal, Source, printable, shorten,
+    Dial, Event, Facts, Kind, Level, PROBE_PORTS, Record, Severity, Signal, Source, printable,
+    shorten,
 };
 
 use crate::catalog::Catalog;
@@ -159,6 +160,8 @@ impl Origin<'_> {
         signal.facts.remove("component");
         if signal.kind == Kind::Fault {
             self.qualify(&mut signal.facts);
+        } else if quotes_workload(&signal.facts) {
+            return None;
         }
         Some(self.with(component, signal, says.as_deref().unwrap_or(self.message)))
     }
@@ -176,10 +179,20 @@ impl Origin<'_> {
             flag(facts, fact::FATAL);
         }
         // Other daemons meet the same errnos and certificates, and that is no fault of the cluster.
-        // Add-ons are told from them by logging with levels, or by dialling the cluster's services.
-        let is_add_on = self.record.level != Level::Unstated || facts.contains_key(fact::ROLE);
-        if self.speaker == Speaker::Other && !is_add_on {
+        // Outside the journal an unknown name may be an add-on's pod, which shows by logging with
+        // levels or by dialling the cluster's services.
+        let is_journal = self.record.source == Source::Journal;
+        let may_be_add_on = self.record.level != Level::Unstated || facts.contains_key(fact::ROLE);
+        if self.speaker == Speaker::Other && (is_journal || !may_be_add_on) {
             flag(facts, fact::WEAK);
+        }
+        // A workload chooses these words, so they can tell of that workload and of nothing more.
+        if quotes_workload(facts) {
+            facts.insert(fact::SEVERITY.to_owned(), Severity::Info.to_string());
+            facts.remove(fact::CLUSTER_NEEDS_IMAGE);
+            if is_journal {
+                flag(facts, fact::WEAK);
+            }
         }
     }
 
@@ -224,6 +237,10 @@ fn signal_of(hit: Hit<'_>) -> Signal {
     }
     facts.extend(rule.severity.map(|severity| (fact::SEVERITY.to_owned(), severity.to_string())));
     Signal { kind, name: name.to_owned(), subject, facts }
+}
+
+fn quotes_workload(facts: &Facts) -> bool {
+    facts.contains_key(fact::QUOTES_POD) && !facts.contains_key(fact::SYSTEM_POD)
 }
 
 fn flag(facts: &mut Facts, name: &str) {

@@ -48,6 +48,8 @@ pub(crate) struct SignalRules {
     pub(crate) name: String,
     settle: Option<u32>,
     #[serde(default)]
+    straggle: u32,
+    #[serde(default)]
     anywhere: bool,
     #[serde(default, rename = "rule")]
     pub(crate) rules: Vec<Rule>,
@@ -58,14 +60,19 @@ pub(crate) struct SignalRules {
 pub struct Success {
     /// The seconds that must pass without a failure before it counts, if not the usual.
     pub settle: Option<u32>,
+    /// The seconds for which clients may go on failing after it, before they try again.
+    pub straggle: u32,
     /// Whether it counts for the faults of other nodes too.
     pub anywhere: bool,
 }
 
 impl SignalRules {
     pub(crate) fn as_success(&self) -> Option<Success> {
-        (self.kind == SignalKind::Success)
-            .then_some(Success { settle: self.settle, anywhere: self.anywhere })
+        (self.kind == SignalKind::Success).then_some(Success {
+            settle: self.settle,
+            straggle: self.straggle,
+            anywhere: self.anywhere,
+        })
     }
 }
 

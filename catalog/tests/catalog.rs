@@ -1,7 +1,101 @@
-//! The built-in catalog holds to its own examples.
+//! The catalog holds to its own examples, and refuses what would not work.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use firstfault_catalog::{Catalog, Recogniser, RuleFile, fact, record_of};
+use firstfault_model::{Event, Kind, Level, Record, Source};
 
 #[test]
 fn every_file_is_valid_and_every_example_holds() {
     let errors: Vec<_> = firstfault_catalog::check(&[]).iter().map(ToString::to_string).collect();
     assert!(errors.is_empty(), "\n{}", errors.join("\n"));
+}
+
+fn read(source: Source, program: &str, message: &str) -> Vec<Event> {
+    let mut events = Vec::new();
+    let record = Record { source, program, message, level: Level::Error, ..Record::default() };
+    Recogniser::new(Arc::new(Catalog::builtin())).read(&record, &mut events);
+    events
+}
+
+#[test]
+fn words_that_a_workload_or_another_daemon_chose_prove_nothing() {
+    let fault = "write /var/lib/etcd/wal: no space left on device";
+    let is_weak = |program, message: &str| {
+        read(Source::Journal, program, message)[0].signal.facts.contains_key(fact::WEAK)
+    };
+    assert!(!is_weak("kubelet", fault));
+    assert!(is_weak("grafana", fault));
+    assert!(is_weak(
+        "kubelet",
+        &format!(
+            r#"prober.go:107] "Probe failed" probeType="Liveness" pod="shop/a" output="{fault}""#
+        )
+    ));
+    assert!(is_weak(
+        "containerd",
+        &format!(
+            r#"unable to start container process: exec: "{fault}": executable file not found"#
+        )
+    ));
+    let forged_success =
+        r#""Probe failed" probeType="Liveness" pod="shop/a" output="Successfully registered node""#;
+    assert!(
+        read(Source::Journal, "kubelet", forged_success)
+            .iter()
+            .all(|event| event.signal.kind != Kind::Success)
+    );
+}
+
+#[test]
+fn a_mistake_in_an_operators_file_names_its_line() {
+    let head = "title = 'x'\nexplanation = 'x'\nfix = ['x']\n";
+    for (body, expected) in [
+        ("hold = 'long'", "my.fault.toml:4: "),
+        ("explains = [\"no.such\"]", "my.fault.toml:4: there is no cause no.such"),
+        ("[[rule]]\ntext = ['a*b']", "my.fault.toml:4: a pattern needs 5 plain characters"),
+        (
+            "[[rule]]\ntext = ['broken']\nsubject = '{what}'",
+            "my.fault.toml:6: no rule captures {what}",
+        ),
+    ] {
+        let file = RuleFile { name: "my.fault.toml".into(), text: format!("{head}{body}") };
+        let error = Catalog::with_files(&[file]).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+/// Every example, operators' too, in the disguises that patterns see through.
+#[test]
+fn the_prefilter_never_rejects_a_line_that_a_rule_matches() {
+    let own = "title = 'x'\nexplanation = 'x'\nfix = ['x']\n[[rule]]\ntext = ['<fan|pump> {id} <is|has been|> stopped']\nexamples = ['Fan 3 stopped', 'pump 4 has been stopped']";
+    let mut files = RuleFile::read_dir(Path::new("causes")).unwrap();
+    files.push(RuleFile { name: "rack.cooling.toml".into(), text: own.into() });
+    let mut recogniser = Recogniser::new(Arc::new(Catalog::with_files(&files).unwrap()));
+    let disguises: [fn(&str) -> String; 4] = [
+        str::to_owned,
+        str::to_uppercase,
+        |line| line.replace(' ', " \\\\\" \t"),
+        |line| format!("{line:?}"),
+    ];
+    let mut matched = 0;
+    for file in files.iter().filter(|file| file.name.matches('.').count() == 2) {
+        let table: toml::Table = file.text.parse().unwrap();
+        let rules = table.get("rule").and_then(toml::Value::as_array).into_iter().flatten();
+        for example in rules.flat_map(|rule| rule["examples"].as_array().unwrap()) {
+            let record = record_of(example.as_str().unwrap());
+            for message in disguises.map(|disguise| disguise(record.message)) {
+                // An upper-case escape is no longer an escape.
+                if message.contains("\\N") || message.contains("\\T") || message.contains("\\U") {
+                    continue;
+                }
+                let mut events = Vec::new();
+                recogniser.read(&Record { message: &message, ..record }, &mut events);
+                assert!(events.is_empty() || recogniser.wants(message.as_bytes()), "{message}");
+                matched += usize::from(!events.is_empty());
+            }
+        }
+    }
+    assert!(matched > 1000, "only {matched} lines matched");
 }

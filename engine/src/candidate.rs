@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use firstfault_catalog::{Cause, OnePer};
-use firstfault_model::ResolutionReason;
+use firstfault_model::{ResolutionReason, Severity};
 
 use crate::blame::Blame;
 use crate::episode::{Context, End, Episode, STRAGGLE, episodes};
 use crate::memory::Faults;
 use crate::nodes::{Directory, Presence, is_loopback};
 use crate::time::{FOREVER, Millis, SECOND, Stretch};
-use crate::track::{Grade, Need};
+use crate::track::{Grade, Need, Peer};
 
 /// Episodes this far apart still belong to one fault: nodes notice at different times.
 const SLACK: Millis = 5 * SECOND;
@@ -182,6 +182,40 @@ impl<'m> Candidate<'m> {
 
     pub(crate) fn family(&self) -> &'m str {
         self.cause.id.split('.').next().unwrap_or_default()
+    }
+
+    /// The severity that its cause and its own lines state.
+    pub(crate) fn stated_severity(&self) -> Severity {
+        let each =
+            self.episodes.iter().map(|episode| episode.key.severity.unwrap_or(self.cause.severity));
+        let stated = each.max().unwrap_or_default();
+        if self.blame.has_spare { stated.min(Severity::Warning) } else { stated }
+    }
+
+    /// Whether it is about one workload, and so cannot be what ails the cluster.
+    pub(crate) fn is_one_workloads(&self) -> bool {
+        match self.need().filter(|_| self.family() == "registry") {
+            Some(need) => need == Need::Workload,
+            None => self.stated_severity() == Severity::Info,
+        }
+    }
+
+    /// Whether etcd still serves in spite of it. An excerpt cannot show that.
+    pub(crate) fn is_degradation(&self) -> bool {
+        self.family() == "etcd"
+            && self.stated_severity() == Severity::Warning
+            && self.episodes.iter().all(|episode| episode.node.is_whole)
+    }
+
+    /// Whether a service takes no connections at all where it is needed.
+    pub(crate) fn is_outage(&self) -> bool {
+        let is_shut_out = |episode: &Episode<'_>| {
+            let is_refused =
+                matches!(episode.key.peer, Some(Peer::Server { is_at_fault: true, .. }));
+            (episode.has_lasted || episode.end.is_none())
+                && (is_refused || self.cause.id == "etcd.unreachable")
+        };
+        !self.blame.has_spare && self.episodes.iter().any(is_shut_out)
     }
 
     pub(crate) fn is_fatal(&self) -> bool {

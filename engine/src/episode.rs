@@ -133,6 +133,8 @@ struct Success<'a> {
     must_wait: bool,
     /// The silence since the last failure that it needs in any case.
     silence: Millis,
+    /// How long clients may go on failing after it, before they try again.
+    straggle: Millis,
 }
 
 impl<'a> Judge<'a> {
@@ -208,11 +210,13 @@ impl<'a> Judge<'a> {
             Some(next) => (at + settle <= next.first).then_some((at, true)),
             None => Some((at, sure_at <= horizon)),
         };
-        // A failure that is logged over and over may straggle in just after the success.
-        let from = (seen.last - STRAGGLE).max(seen.first + 1);
         let by_success = self.successes.iter().filter_map(|success| {
-            let at = success.times.first_from(from)?;
-            let settled = if success.must_wait { at + success.settle } else { -FOREVER };
+            let from = |straggle: Millis| (seen.last - straggle).max(seen.first + 1);
+            let prompt = success.times.first_from(from(STRAGGLE));
+            let at =
+                prompt.or_else(|| success.times.first_from(from(success.straggle)))?.max(seen.last);
+            let settled =
+                if success.must_wait || prompt.is_none() { at + success.settle } else { -FOREVER };
             judged(at, success.settle, settled.max(seen.last + success.silence))
         });
         let restart_cures = is_fatal || self.cause.recovers.iter().any(|name| name == COMPONENT_UP);
@@ -265,6 +269,7 @@ fn successes<'a>(context: Context<'a>, name: &str, key: &Key) -> Vec<Success<'a>
     let meaning = context.catalog.success(name);
     let stated = meaning.and_then(|meaning| meaning.settle).map(seconds);
     let settle = stated.unwrap_or(SETTLE);
+    let straggle = meaning.map_or(0, |meaning| seconds(meaning.straggle));
     let (must_wait, silence) = (!context.is_final, stated.unwrap_or(0));
     // The client that a server complains of recovers on its own node.
     let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere)
@@ -276,6 +281,6 @@ fn successes<'a>(context: Context<'a>, name: &str, key: &Key) -> Vec<Success<'a>
     found
         .into_iter()
         .flat_map(on_nodes)
-        .map(|times| Success { times, settle, must_wait, silence })
+        .map(|times| Success { times, settle, must_wait, silence, straggle })
         .collect()
 }

@@ -9,7 +9,6 @@ use crate::edges::{Edges, Scope};
 use crate::episode::{Context, Episode};
 use crate::nodes::Directory;
 use crate::time::{Millis, SECOND};
-use crate::track::Need;
 
 /// Symptoms are often logged before their cause: a dial takes 30 s to time out.
 const LEAD: Millis = 60 * SECOND;
@@ -73,8 +72,16 @@ pub(crate) fn trees<'m>(
         a != b && !is_blip && can_explain(edges, &candidates[a], &candidates[b])
     };
     let everyone = || 0..candidates.len();
-    let effects: Vec<Vec<usize>> =
+    let mut effects: Vec<Vec<usize>> =
         everyone().map(|a| everyone().filter(|b| explains(a, *b)).collect()).collect();
+    // What is only slow or degraded closes no port, however long it has been going on.
+    let is_closed = |index: &usize| candidates[*index].is_outage();
+    let is_outage: Vec<bool> =
+        everyone().map(|b| is_closed(&b) || effects[b].iter().any(is_closed)).collect();
+    for a in everyone().filter(|a| candidates[*a].is_degradation()) {
+        let is_passing = is_slowness(&candidates[a]) && !lasted[a];
+        effects[a].retain(|b| !is_outage[*b] && !is_passing);
+    }
     let mut is_explained = vec![false; candidates.len()];
     for a in everyone() {
         // Of two that explain each other, the one with the better standing is the cause.
@@ -122,12 +129,18 @@ fn standing(candidate: &Candidate<'_>) -> impl Ord + use<> {
     (
         !candidate.is_weak,
         is_lasting,
+        !is_slowness(candidate),
         !candidate.is_vague(),
         candidate.cause.depth,
         is_known,
         candidate.is_fatal(),
         Reverse(candidate.seen.first),
     )
+}
+
+/// Any busy etcd is slow now and then, so that explains only what nothing else does.
+fn is_slowness(candidate: &Candidate<'_>) -> bool {
+    candidate.is_degradation() && !candidate.blame.has_spare && candidate.cause.depth == Depth::Root
 }
 
 fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> bool {
@@ -152,7 +165,7 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
         if effect.is_vague() && !cause.is_vague() && is_near {
             return true;
         }
-    } else if cause.family() == "registry" && cause.need() == Some(Need::Workload) {
+    } else if cause.is_one_workloads() {
         return false;
     }
     if let Some(verdict) = quorum_verdict(cause, effect) {
@@ -207,15 +220,15 @@ fn explains_exit(edges: &Edges, cause: &Candidate<'_>, exit: &Episode<'_>) -> bo
                 || victim.is_empty())
             && (cause.cause.depth > Depth::Symptom || episode.key.is_fatal)
     };
-    cause.need() != Some(Need::Workload) && cause.episodes.iter().any(struck_it)
+    !cause.is_one_workloads() && cause.episodes.iter().any(struck_it)
 }
 
 /// A member that is cut off says that there is no leader, though the others have one. So the loss
 /// of quorum is the cause of members being unreachable only when too few of them are left.
 fn quorum_verdict(cause: &Candidate<'_>, effect: &Candidate<'_>) -> Option<bool> {
     match (cause.cause.id.as_str(), effect.cause.id.as_str()) {
-        ("etcd.unreachable", "etcd.no-quorum") if cause.blame.has_spare => Some(true),
-        ("etcd.no-quorum", "etcd.unreachable") if effect.blame.has_spare => Some(false),
+        ("etcd.unreachable", "etcd.no-quorum") => Some(cause.blame.has_spare),
+        ("etcd.no-quorum", "etcd.unreachable") => Some(!effect.blame.has_spare),
         _ => None,
     }
 }

@@ -22,12 +22,7 @@ pub(crate) fn of_tree(memory: &Memory, tree: &Tree<'_>) -> Severity {
 }
 
 fn of(memory: &Memory, candidate: &Candidate<'_>) -> Severity {
-    let each =
-        candidate.episodes.iter().map(|e| e.key.severity.unwrap_or(candidate.cause.severity));
-    let stated = each.max().unwrap_or_default();
-    if candidate.blame.has_spare {
-        return stated.min(Severity::Warning);
-    }
+    let stated = candidate.stated_severity();
     if candidate.family() != "registry" {
         return stated;
     }

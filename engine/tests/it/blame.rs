@@ -105,3 +105,18 @@ fn a_workloads_image_or_another_nodes_disk_does_not_explain_the_api_server() {
     ];
     assert_eq!(cluster.live(), expected);
 }
+
+#[test]
+fn a_slow_disk_is_not_why_the_api_server_is_down() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(90, |cluster| cluster.log("n1", SLOW_DISK));
+    cluster.repeat(60, |cluster| {
+        [("n1", SLOW_DISK), ("n2", API_REFUSED)]
+            .into_iter()
+            .for_each(|(node, line)| cluster.log(node, line))
+    });
+    assert_eq!(
+        cluster.live(),
+        ["apiserver.unreachable open critical n1", "etcd.slow-disk open warning n1"]
+    );
+}

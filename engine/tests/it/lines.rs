@@ -45,3 +45,7 @@ pub(crate) const APP_PULLED: Line = (
     "containerd",
     r#"msg="PullImage \"registry.example.test/app:1\" returns image reference \"sha256:0a\"""#,
 );
+pub(crate) const SLOW_DISK: Line = (
+    "etcd",
+    "leader failed to send out heartbeat on time; took too long, leader is overloaded likely from slow disk",
+);

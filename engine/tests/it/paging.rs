@@ -146,3 +146,14 @@ fn a_goodbye_and_our_own_absence_are_no_silence() {
     cluster.wait(3600);
     assert!(cluster.incidents.is_empty());
 }
+
+#[test]
+fn a_client_that_is_slow_to_reconnect_does_not_undo_the_recovery() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(45, |cluster| cluster.log("n2", RUNTIME_DOWN));
+    cluster.log("n2", RUNTIME_UP);
+    cluster.repeat(15, |cluster| cluster.log("n2", RUNTIME_DOWN));
+    assert_eq!(cluster.only().state, State::Open);
+    cluster.wait(10);
+    assert_eq!(cluster.only().state, State::Resolved);
+}
