@@ -16,18 +16,9 @@ pub(crate) fn reference() -> String {
         let _ = write!(page, "\n## `[{table}]`\n\n");
         page.push_str("| key | variable | value | default | meaning |\n|---|---|---|---|---|\n");
         for (name, arg) in file::keys(&root, table).iter().filter(|(_, arg)| !arg.is_hide_set()) {
-            let defaults =
-                arg.get_default_values().iter().map(|text| format!("`{}`", text.display()));
-            let help = arg.get_long_help().or(arg.get_help()).map(ToString::to_string);
-            let help = help.unwrap_or_default().replace(" (repeatable)", "");
-            let _ = writeln!(
-                page,
-                "| `{name}` | `{}` | {} | {} | {} |",
-                variable(name),
-                kind(arg),
-                defaults.collect::<Vec<_>>().join(", "),
-                help.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', r"\|"),
-            );
+            let (meaning, default) = meaning_and_default(arg);
+            let (variable, kind) = (variable(name), kind(arg));
+            let _ = writeln!(page, "| `{name}` | `{variable}` | {kind} | {default} | {meaning} |");
         }
     }
     page + &firstfault_notify::reference()
@@ -41,4 +32,16 @@ fn kind(arg: &Arg) -> String {
         [] => name.to_owned(),
         choices => format!("`{}`", choices.join("`, `")),
     }
+}
+
+fn meaning_and_default(arg: &Arg) -> (String, String) {
+    let help = arg.get_long_help().or(arg.get_help()).map(ToString::to_string).unwrap_or_default();
+    let help = help.split_whitespace().collect::<Vec<_>>().join(" ");
+    let help = help.replace(" (repeatable)", "").replace('|', r"\|");
+    // A default that is worked out at run time is described at the end of the help.
+    if let Some((meaning, default)) = help.split_once(" [default: ") {
+        return (meaning.to_owned(), default.trim_end_matches(']').to_owned());
+    }
+    let defaults = arg.get_default_values().iter().map(|text| format!("`{}`", text.display()));
+    (help, defaults.collect::<Vec<_>>().join(", "))
 }

@@ -5,6 +5,7 @@
 mod credentials;
 mod ingest;
 mod operating;
+mod outbox;
 mod startup;
 #[path = "../support/mod.rs"]
 mod support;

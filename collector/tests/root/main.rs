@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail as tests do")]
 
 mod disk;
+mod outbox;
 mod postgres;
 #[path = "../support/mod.rs"]
 mod support;
