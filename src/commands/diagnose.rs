@@ -46,6 +46,8 @@ enum Format {
     Json,
     /// For a ticket
     Markdown,
+    /// For a browser: one file, with pictures
+    Html,
 }
 
 /// Leads records through the recogniser into a diagnosis.
@@ -171,6 +173,7 @@ fn print(format: Format, incidents: &[Incident], summary: &Summary) -> io::Resul
             account.iter().try_for_each(|line| writeln!(out, "{}", style::paragraph("", line)))?;
         }
         Format::Markdown => render::markdown_report(&mut out, incidents, &account)?,
+        Format::Html => writeln!(out, "{}", firstfault_page::report(incidents, &account))?,
         Format::Json => {
             let skipped = summary
                 .skipped

@@ -1,0 +1,139 @@
+//! Agents: first those that need a person, then the rest.
+
+use std::cmp::Reverse;
+
+use firstfault_proto::from_wire_time;
+use firstfault_proto::v1::{Health, Node, NodeState, SourceHealth};
+use jiff::SignedDuration;
+use maud::{Markup, html};
+
+use crate::controls::badge;
+use crate::notices::how_to_add_an_agent;
+use crate::words::{counted, length, number, relative};
+use crate::{Listing, Visit};
+
+/// A smaller offset is time on the wire.
+const NOTABLE_OFFSET_MS: u64 = 5_000;
+
+/// Whether a fault on `node` could go unreported for now.
+pub(crate) fn is_unwatched(node: &Node) -> bool {
+    node.state() != NodeState::Current
+}
+
+impl Visit {
+    /// Agents, their sources' health and their losses.
+    pub fn nodes(&self, nodes: &Listing<Node>) -> String {
+        let (mut troubled, healthy): (Vec<_>, Vec<_>) =
+            nodes.items.iter().partition(|node| is_unwatched(node) || !troubles(node).is_empty());
+        troubled.sort_by_key(|node| Reverse((standing(node).0 == "critical", is_unwatched(node))));
+        let is_whole = nodes.next.is_none() && self.asked("page_token").is_empty();
+        let title = match nodes.items.len() {
+            count @ 1.. if is_whole => counted(count, "node"),
+            _ => "Nodes".to_owned(),
+        };
+        let content = html! {
+            (self.heading(&title))
+            @if nodes.items.is_empty() { (how_to_add_an_agent()) }
+            @for (id, heading, nodes) in [("troubled", "Need a look", troubled), ("healthy", "Healthy", healthy)] {
+                @if !nodes.is_empty() {
+                    section id=(id) {
+                        h2 { (heading) small { (number(nodes.len() as u64)) @if !is_whole { " on this page" } } }
+                        (self.node_table(&nodes))
+                    }
+                }
+            }
+            (self.more(nodes.next.as_deref()))
+        };
+        self.live_view(&title, &content)
+    }
+
+    fn node_table(&self, nodes: &[&Node]) -> Markup {
+        html! {
+            table .card.nodes {
+                thead { tr {
+                    th { "Node" } th { "State" } th { "Sources" } th { "Lost" } th { "Version" }
+                    th { "Heard" }
+                } }
+                @for node in nodes { (self.node_rows(node)) }
+            }
+        }
+    }
+
+    fn node_rows(&self, node: &Node) -> Markup {
+        let (tone, state) = standing(node);
+        let troubles = troubles(node);
+        let may_forget =
+            self.may_act && matches!(node.state(), NodeState::Silent | NodeState::Stopped);
+        let history = self.link_with("history", &[("cluster", &node.cluster), ("node", &node.name)]);
+        html! {
+            tbody id={ "node-" (node.cluster) "*" (node.name) } {
+                tr {
+                    th scope="row" {
+                        a href=(history) title=(node.addresses.join(", ")) { (node.name) }
+                        @if self.spans_clusters() { " " small { (node.cluster) } }
+                    }
+                    td { (badge(tone, state)) }
+                    td .sources { @for it in &node.sources { (source(it)) " " } }
+                    td .lost {
+                        @for (reason, count) in node.losses.iter().filter(|(_, count)| **count > 0) {
+                            div { (number(*count)) " " (reason) }
+                        }
+                    }
+                    td .version title={ "Catalog " (node.catalog_version) } {
+                        (node.version)
+                        @if !node.rules_version.is_empty() { div { "rules " (node.rules_version) } }
+                    }
+                    td .when {
+                        @if let Some(heard) = from_wire_time(node.last_heard) { (relative(heard, self.now)) }
+                    }
+                }
+                @if may_forget || !troubles.is_empty() {
+                    tr .note { td colspan="6" {
+                        @for trouble in troubles { p { (trouble) } }
+                        @if may_forget {
+                            (self.action("forget", &[("cluster", &node.cluster), ("node", &node.name)], &html! {
+                                "Gone for good? " button .plain { "Forget " (node.name) }
+                            }))
+                        }
+                    } }
+                }
+            }
+        }
+    }
+}
+
+/// The tone and the word for a node's state.
+fn standing(node: &Node) -> (&'static str, &'static str) {
+    match node.state() {
+        NodeState::Current => ("good", "current"),
+        NodeState::CatchingUp => ("warning", "catching up"),
+        NodeState::Blind | NodeState::Unspecified => ("critical", "blind"),
+        NodeState::Silent => ("critical", "silent"),
+        NodeState::Stopped => ("muted", "stopped"),
+    }
+}
+
+fn source(source: &SourceHealth) -> Markup {
+    let (tone, word) = match source.health() {
+        Health::Ok => ("", ""),
+        Health::Off => ("muted", " off"),
+        Health::Degraded | Health::Unspecified => ("warning", " degraded"),
+        Health::Failed => ("critical", " failed"),
+    };
+    html! { span class=(tone) title=(source.detail) { (source.name) (word) } }
+}
+
+/// What is wrong with a node's agent, a sentence each.
+fn troubles(node: &Node) -> Vec<String> {
+    let ailing = node.sources.iter().filter(|it| !matches!(it.health(), Health::Ok | Health::Off));
+    let mut troubles: Vec<_> = ailing.map(|it| format!("{}: {}", it.name, it.detail)).collect();
+    if !node.rules_error.is_empty() {
+        troubles.push(format!("rules: {}", node.rules_error));
+    }
+    if node.clock_offset_ms.unsigned_abs() >= NOTABLE_OFFSET_MS {
+        let offset = length(SignedDuration::from_millis(node.clock_offset_ms).abs());
+        let side = if node.clock_offset_ms > 0 { "ahead of" } else { "behind" };
+        troubles.push(format!("clock: {offset} {side} the collector's"));
+    }
+    troubles
+}

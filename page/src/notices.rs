@@ -1,0 +1,73 @@
+//! The views that stand in for the one asked for.
+
+use maud::html;
+
+use crate::Visit;
+use crate::controls::command;
+
+impl Visit {
+    /// Asks for a token, and then goes to `back`. `refusal` is what was wrong with the last one.
+    pub fn sign_in(&self, back: &str, refusal: Option<&str>) -> String {
+        let content = html! {
+            h1 { "Sign in" }
+            @if let Some(refusal) = refusal { p .callout.critical role="alert" { (sentence(refusal)) } }
+            form .fields method="post" action=(self.link("sign-in")) {
+                input type="hidden" name="back" value=(back);
+                label {
+                    span { "A reader's or an operator's token" }
+                    input name="token" type="password" autocomplete="current-password" required
+                        autofocus;
+                }
+                .buttons { button .primary { "Sign in" } }
+            }
+            p .aside {
+                "To make one, run " code { "firstfault credentials token NAME --role operator" }
+                " on the collector."
+            }
+        };
+        self.still_view("Sign in", &content)
+    }
+
+    /// Says why a view cannot be shown, or an action was not done.
+    pub fn refusal(&self, title: &str, reason: &str) -> String {
+        let content = html! {
+            h1 { (title) }
+            p .lead role="alert" { (sentence(reason)) }
+            p { a href=(self.link("")) { "Go to the open incidents" } }
+        };
+        self.still_view(title, &content)
+    }
+}
+
+/// What a newcomer does first.
+pub(crate) fn how_to_add_an_agent() -> maud::Markup {
+    html! {
+        section #welcome .card.welcome {
+            h2 { "No agent has reported yet" }
+            p { "An agent runs on each node, reads its logs, and sends what it recognises here." }
+            ol .steps {
+                li { p { "For this machine, run as root:" } (command("firstfault agent")) }
+                li {
+                    p {
+                        "For other nodes, make credentials here. This prints how to restart the "
+                        "collector, and the command to run on each node:"
+                    }
+                    (command("firstfault credentials init"))
+                }
+                li { p { "If a node does not appear, ask it why:" } (command("firstfault doctor")) }
+            }
+        }
+    }
+}
+
+/// The command line's message as a sentence.
+fn sentence(message: &str) -> maud::Markup {
+    let mut letters = message.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    let text: String = first.chain(letters).chain(['.']).collect();
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}

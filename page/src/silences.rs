@@ -1,0 +1,80 @@
+//! The silences in force, and the form that adds one.
+
+use firstfault_proto::from_wire_time;
+use firstfault_proto::v1::Silence;
+use maud::{Markup, html};
+
+use crate::Visit;
+use crate::controls::{choice, confirm, dialog, text_field};
+use crate::words::relative;
+
+const DURATIONS: [(&str, &str); 5] =
+    [("30m", "30 minutes"), ("2h", "2 hours"), ("8h", "8 hours"), ("1d", "1 day"), ("7d", "1 week")];
+
+impl Visit {
+    /// The silences in force.
+    pub fn silences(&self, silences: &[Silence]) -> String {
+        let content = html! {
+            #heading .heading {
+                h1 { "Silences" }
+                @if self.may_act {
+                    div { (self.silence_dialog("Add a silence", &self.asked("cluster"), "")) }
+                }
+            }
+            @if silences.is_empty() {
+                p .card.empty {
+                    "None is in force. A silence holds back notifications for a time, as during "
+                    "planned work. The incidents still show here."
+                }
+            } @else {
+                ul .card.rows { @for silence in silences { (self.silence_row(silence)) } }
+            }
+        };
+        self.live_view("Silences", &content)
+    }
+
+    fn silence_row(&self, silence: &Silence) -> Markup {
+        let scope = [("cluster", &silence.cluster), ("cause", &silence.cause), ("node", &silence.node)];
+        html! {
+            li .row.silence id={ "silence-" (silence.id) } {
+                div {
+                    span .title { (silence.reason) }
+                    p .facts {
+                        @for (name, pattern) in scope {
+                            @if pattern.is_empty() {
+                                span { "any " (name) }
+                            } @else {
+                                span { (name) " " b { (pattern) } }
+                            }
+                        }
+                        span { "by " (silence.by) }
+                    }
+                }
+                span .when {
+                    @if let Some(until) = from_wire_time(silence.until) { "ends " (relative(until, self.now)) }
+                }
+                @if self.may_act {
+                    (self.action("end-silence", &[("id", &silence.id)], &html! { button { "End now" } }))
+                }
+            }
+        }
+    }
+
+    pub(crate) fn silence_dialog(&self, opener: &str, cluster: &str, cause: &str) -> Markup {
+        let fields = html! {
+            .fields {
+                label { span { "Reason" } input name="reason" required autofocus; }
+                .pair {
+                    (choice("For", "duration", "2h", &DURATIONS))
+                    (text_field("Cluster", "cluster", cluster, "any"))
+                    (text_field("Cause", "cause", cause, "any"))
+                    (text_field("Node", "node", "", "any"))
+                }
+                p .aside { code { "*" } " stands for any text. An incident is silenced only if all its nodes are." }
+                (self.author_field())
+                (confirm("silence", "Silence"))
+            }
+        };
+        dialog("silence", opener, "Hold back notifications", &self.action("silence", &[], &fields))
+    }
+}
