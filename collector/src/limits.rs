@@ -25,6 +25,13 @@ pub(crate) const TEXT_BYTES: usize = 4_096;
 /// Of an event's facts, or an agent's addresses, sources or reasons for loss.
 pub(crate) const LIST_LENGTH: usize = 64;
 
+/// The body of an HTTP request, and the time to send it and be answered.
+pub(crate) const HTTP_BODY_BYTES: usize = 64 << 10;
+pub(crate) const HTTP_REQUEST: Duration = Duration::from_secs(30);
+/// An HTTP connection takes new requests for this long, and is cut after [`HTTP_WATCH`] more.
+pub(crate) const HTTP_CONNECTION: Duration = Duration::from_secs(120);
+pub(crate) const HTTP_WATCH: Duration = Duration::from_secs(3_600);
+
 pub(crate) const WATCHERS: usize = 256;
 pub(crate) const PAGE_LENGTH: usize = 1_000;
 /// A page holds fewer incidents or nodes if they would take more than this.

@@ -88,6 +88,10 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    pub(crate) fn peer(&self) -> &Peer {
+        &self.peer
+    }
+
     async fn open(
         socket: TcpStream,
         access: Option<Arc<Access>>,
@@ -118,30 +122,6 @@ impl tonic::transport::server::Connected for Connection {
 
     fn connect_info(&self) -> Peer {
         self.peer.clone()
-    }
-}
-
-impl axum::serve::Listener for Listener {
-    type Io = Connection;
-    type Addr = Peer;
-
-    async fn accept(&mut self) -> (Connection, Peer) {
-        let Some(connection) = self.accepted.recv().await else {
-            return std::future::pending().await;
-        };
-        let peer = connection.peer.clone();
-        (connection, peer)
-    }
-
-    fn local_addr(&self) -> io::Result<Peer> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-}
-
-/// Gives HTTP handlers `ConnectInfo<Peer>`.
-impl axum::extract::connect_info::Connected<axum::serve::IncomingStream<'_, Listener>> for Peer {
-    fn connect_info(stream: axum::serve::IncomingStream<'_, Listener>) -> Self {
-        stream.remote_addr().clone()
     }
 }
 

@@ -64,7 +64,8 @@ impl Visit {
         let troubles = troubles(node);
         let may_forget =
             self.may_act && matches!(node.state(), NodeState::Silent | NodeState::Stopped);
-        let history = self.link_with("history", &[("cluster", &node.cluster), ("node", &node.name)]);
+        let history =
+            self.link_with("history", &[("cluster", &node.cluster), ("node", &node.name)]);
         html! {
             tbody id={ "node-" (node.cluster) "*" (node.name) } {
                 tr {

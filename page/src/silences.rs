@@ -8,8 +8,13 @@ use crate::Visit;
 use crate::controls::{choice, confirm, dialog, text_field};
 use crate::words::relative;
 
-const DURATIONS: [(&str, &str); 5] =
-    [("30m", "30 minutes"), ("2h", "2 hours"), ("8h", "8 hours"), ("1d", "1 day"), ("7d", "1 week")];
+const DURATIONS: [(&str, &str); 5] = [
+    ("30m", "30 minutes"),
+    ("2h", "2 hours"),
+    ("8h", "8 hours"),
+    ("1d", "1 day"),
+    ("7d", "1 week"),
+];
 
 impl Visit {
     /// The silences in force.
@@ -34,7 +39,8 @@ impl Visit {
     }
 
     fn silence_row(&self, silence: &Silence) -> Markup {
-        let scope = [("cluster", &silence.cluster), ("cause", &silence.cause), ("node", &silence.node)];
+        let scope =
+            [("cluster", &silence.cluster), ("cause", &silence.cause), ("node", &silence.node)];
         html! {
             li .row.silence id={ "silence-" (silence.id) } {
                 div {

@@ -72,7 +72,7 @@ impl Visit {
     }
 
     /// This view's address under the page's root, for a form to come back to.
-    pub(crate) fn here(&self) -> String {
+    pub fn here(&self) -> String {
         let path = self.path.trim_start_matches('/');
         if self.query.is_empty() { path.to_owned() } else { format!("{path}?{}", self.query) }
     }

@@ -16,6 +16,7 @@ use tonic::{Request, Status};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
+pub(crate) use self::operator::wire_silence;
 use crate::access::{Caller, Peer};
 use crate::limits;
 use crate::listener::Listener;

@@ -42,7 +42,7 @@ impl OperatorService for Grpc {
             by: request.by,
         };
         let created = self.0.add_silence(&caller, new).await?;
-        Ok(Response::new(v1::CreateSilenceResponse { silence: Some(silence(created)) }))
+        Ok(Response::new(v1::CreateSilenceResponse { silence: Some(wire_silence(created)) }))
     }
 
     async fn list_silences(
@@ -50,7 +50,7 @@ impl OperatorService for Grpc {
         request: Request<v1::ListSilencesRequest>,
     ) -> Result<Response<v1::ListSilencesResponse>> {
         let (caller, _) = open(request)?;
-        let silences = self.0.silences(&caller).await?.into_iter().map(silence).collect();
+        let silences = self.0.silences(&caller).await?.into_iter().map(wire_silence).collect();
         Ok(Response::new(v1::ListSilencesResponse { silences }))
     }
 
@@ -83,7 +83,7 @@ impl OperatorService for Grpc {
         let paging = Paging { size: request.page_size, token: request.page_token };
         let page = self.0.deliveries(&caller, incident.as_deref(), state, &paging).await?;
         Ok(Response::new(v1::ListDeliveriesResponse {
-            deliveries: page.items.into_iter().map(delivery).collect(),
+            deliveries: page.items.into_iter().map(Into::into).collect(),
             next_page_token: page.next.unwrap_or_default(),
         }))
     }
@@ -115,7 +115,7 @@ impl OperatorService for Grpc {
     }
 }
 
-fn silence(silence: Silence) -> v1::Silence {
+pub(crate) fn wire_silence(silence: Silence) -> v1::Silence {
     v1::Silence {
         id: silence.id,
         cluster: silence.cluster.unwrap_or_default(),
@@ -135,18 +135,20 @@ fn wire_state(state: DeliveryState) -> v1::DeliveryState {
     }
 }
 
-fn delivery(delivery: Delivery) -> v1::Delivery {
-    v1::Delivery {
-        id: delivery.id,
-        cluster: delivery.cluster,
-        incident_id: delivery.incident_id,
-        receiver: delivery.receiver,
-        r#type: delivery.kind,
-        state: wire_state(delivery.state).into(),
-        attempts: delivery.attempts.try_into().unwrap_or(u32::MAX),
-        created: Some(to_wire_time(delivery.created)),
-        last_attempt: delivery.last_attempt.map(to_wire_time),
-        next_attempt: delivery.next_attempt.map(to_wire_time),
-        error: delivery.error,
+impl From<Delivery> for v1::Delivery {
+    fn from(delivery: Delivery) -> Self {
+        Self {
+            id: delivery.id,
+            cluster: delivery.cluster,
+            incident_id: delivery.incident_id,
+            receiver: delivery.receiver,
+            r#type: delivery.kind,
+            state: wire_state(delivery.state).into(),
+            attempts: delivery.attempts.try_into().unwrap_or(u32::MAX),
+            created: Some(to_wire_time(delivery.created)),
+            last_attempt: delivery.last_attempt.map(to_wire_time),
+            next_attempt: delivery.next_attempt.map(to_wire_time),
+            error: delivery.error,
+        }
     }
 }

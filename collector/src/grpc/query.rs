@@ -60,7 +60,7 @@ impl QueryService for Grpc {
     ) -> Result<Response<v1::ListIncidentGroupsResponse>> {
         let (caller, request) = open(request)?;
         let groups = self.0.groups(&caller, &filter(request.filter)).await?;
-        let groups = groups.into_iter().map(group).collect();
+        let groups = groups.into_iter().map(Into::into).collect();
         Ok(Response::new(v1::ListIncidentGroupsResponse { groups }))
     }
 
@@ -93,15 +93,17 @@ fn filter(wire: Option<v1::IncidentFilter>) -> Filter {
     }
 }
 
-fn group(group: Group) -> v1::IncidentGroup {
-    v1::IncidentGroup {
-        cause: group.cause,
-        subject: group.subject,
-        severity: v1::Severity::from(group.severity).into(),
-        title: group.title,
-        clusters: group.clusters,
-        incident_ids: group.incident_ids,
-        node_count: group.node_count,
-        first_seen: group.first_seen.map(to_wire_time),
+impl From<Group> for v1::IncidentGroup {
+    fn from(group: Group) -> Self {
+        Self {
+            cause: group.cause,
+            subject: group.subject,
+            severity: v1::Severity::from(group.severity).into(),
+            title: group.title,
+            clusters: group.clusters,
+            incident_ids: group.incident_ids,
+            node_count: group.node_count,
+            first_seen: group.first_seen.map(to_wire_time),
+        }
     }
 }

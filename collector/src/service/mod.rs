@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 
 pub(crate) use self::actions::NewSilence;
 pub(crate) use self::fleet::Group;
-pub(crate) use self::queries::Paging;
+pub(crate) use self::queries::{Page, Paging};
 pub(crate) use self::watch::Update;
 use crate::access::{Access, Caller, Peer};
 use crate::ingest::Appender;

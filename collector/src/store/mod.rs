@@ -5,6 +5,7 @@
 //!   are committed together, and only by the latest holder of the cluster's lease.
 //! - The log is kept until a snapshot covers it.
 
+mod census;
 mod correlations;
 mod database;
 mod incidents;
@@ -23,6 +24,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use self::census::Census;
 pub(crate) use self::correlations::{Change, Commit, Lease, Progress};
 use self::database::{Backend, Pool, Postgres, Sql, Sqlite};
 pub(crate) use self::log::{Append, Appended, Numbered};

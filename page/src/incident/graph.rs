@@ -98,7 +98,11 @@ mod tests {
             explained_by: by.into(),
             ..Symptom::default()
         });
-        draw(&tree(&Incident { cause: "r".into(), symptoms: symptoms.collect(), ..Incident::default() }))
+        draw(&tree(&Incident {
+            cause: "r".into(),
+            symptoms: symptoms.collect(),
+            ..Incident::default()
+        }))
     }
 
     #[test]

@@ -20,7 +20,12 @@ const HUES: usize = 6;
 
 impl Visit {
     /// One incident, with the notifications about it.
-    pub fn incident(&self, incident: &Incident, deliveries: &[Delivery], is_silenced: bool) -> String {
+    pub fn incident(
+        &self,
+        incident: &Incident,
+        deliveries: &[Delivery],
+        is_silenced: bool,
+    ) -> String {
         let content = html! {
             article class={ "incident " (incident.severity) } {
                 header #headline {

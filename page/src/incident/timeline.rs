@@ -13,8 +13,7 @@ const ROWS_SHOWN: usize = 10;
 const LANE_PIXELS: usize = 9;
 const MOST_TICKS: i64 = 5;
 /// The seconds that may lie between ticks.
-const STEPS: [i64; 14] =
-    [1, 2, 5, 15, 30, 60, 120, 300, 900, 1_800, 3_600, 7_200, 21_600, 43_200];
+const STEPS: [i64; 14] = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1_800, 3_600, 7_200, 21_600, 43_200];
 const DAY: i64 = 86_400;
 
 #[derive(Default)]
@@ -50,10 +49,13 @@ pub(super) fn section(incident: &Incident) -> Markup {
 fn chart(incident: &Incident, axis: &Axis) -> Markup {
     let rows = rows(incident);
     let (first, others) = rows.split_at(rows.len().min(ROWS_SHOWN));
-    let draw = |rows: &[(&str, Row<'_>)]| html! {
-        @for (node, row) in rows { .track { span title=(node) { (node_name(node)) } (lanes(incident, axis, row)) } }
+    let draw = |rows: &[(&str, Row<'_>)]| {
+        html! {
+            @for (node, row) in rows { .track { span title=(node) { (node_name(node)) } (lanes(incident, axis, row)) } }
+        }
     };
-    let causes = std::iter::once(&incident.cause).chain(incident.symptoms.iter().map(|it| &it.cause));
+    let causes =
+        std::iter::once(&incident.cause).chain(incident.symptoms.iter().map(|it| &it.cause));
     html! {
         .track.axis aria-hidden="true" {
             span {}

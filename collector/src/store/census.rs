@@ -1,0 +1,36 @@
+//! A few totals over all clusters, for metrics.
+
+use jiff::Timestamp;
+
+use super::database::params;
+use super::incidents::UNRESOLVED;
+use super::{Result, Store};
+
+#[derive(Debug)]
+pub(crate) struct Census {
+    /// Each unresolved state and severity, as they are stored, with how many incidents have them.
+    pub(crate) incidents: Vec<(String, i64, u64)>,
+    pub(crate) nodes: u64,
+    pub(crate) waiting_notifications: u64,
+    /// When the one that has waited longest was queued.
+    pub(crate) waiting_since: Option<Timestamp>,
+}
+
+impl Store {
+    pub(crate) async fn census(&self) -> Result<Census> {
+        self.read(|sql| {
+            let incidents = "SELECT state, severity, count(*) FROM incidents WHERE place >= $1
+                             GROUP BY state, severity";
+            let waiting = "SELECT count(*), min(created) FROM outbox WHERE state = 'pending'";
+            let (waiting_notifications, waiting_since) =
+                sql.first(waiting, Vec::new())?.unwrap_or_default();
+            Ok(Census {
+                incidents: sql.all(incidents, params![UNRESOLVED])?,
+                nodes: sql.number("SELECT count(*) FROM nodes", Vec::new())?,
+                waiting_notifications,
+                waiting_since,
+            })
+        })
+        .await
+    }
+}
