@@ -117,6 +117,11 @@ impl Catalog {
         self.noise.iter().filter_map(|rule| Some((rule.examples.first()?.as_str(), &*rule.reason)))
     }
 
+    /// The literals, in lower case, of which a line must hold one to meet any rule.
+    pub fn literals(&self) -> impl Iterator<Item = &[u8]> {
+        self.matcher().literals()
+    }
+
     pub(crate) fn matcher(&self) -> &Matcher {
         self.matcher.get_or_init(|| Matcher::new(self))
     }

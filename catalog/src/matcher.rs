@@ -68,7 +68,6 @@ pub(crate) struct Reading<'c> {
 }
 
 impl Matcher {
-    #[expect(clippy::expect_used, reason = "the limits are billions of states; files are small")]
     pub(crate) fn new(catalog: &Catalog) -> Self {
         let error_words: Vec<Pattern> =
             ERROR_WORDS.iter().filter_map(|word| (*word).to_owned().try_into().ok()).collect();
@@ -83,13 +82,18 @@ impl Matcher {
             rule.text.iter().map(move |text| (text, Detail::Noise(index)))
         });
         Self {
-            triggers: Index::new(triggers).expect("the index fits"),
-            details: Index::new(phrases.chain(noise)).expect("the index fits"),
+            triggers: Index::new(triggers),
+            details: Index::new(phrases.chain(noise)),
             chain_rules: rules(catalog)
                 .filter(|(_, rule)| rule.text.is_empty())
                 .map(|r| r.0)
                 .collect(),
         }
+    }
+
+    /// The prefilter's literals.
+    pub(crate) fn literals(&self) -> impl Iterator<Item = &[u8]> {
+        self.triggers.literals()
     }
 
     /// Whether a line, plain and in lower case, could meet any rule.

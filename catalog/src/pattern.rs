@@ -3,7 +3,8 @@
 //! They are not regular expressions, so that a thousand of them load in a millisecond, and the
 //! literal that the prefilter needs can be read straight off each one.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::sync::OnceLock;
 
 use firstfault_model::Facts;
 use memchr::memmem;
@@ -24,11 +25,34 @@ pub(crate) struct Pattern {
 
 #[derive(Debug, Clone)]
 enum Piece {
-    Text(Box<[u8]>),
-    Choice(Box<[Box<[u8]>]>),
+    Text(Literal),
+    Choice(Box<[Literal]>),
     Gap,
     Word(Box<str>),
     Words(Box<str>),
+}
+
+#[derive(Debug, Clone)]
+struct Literal {
+    bytes: Box<[u8]>,
+    /// Large, and most literals are never searched for.
+    finder: OnceLock<Box<memmem::Finder<'static>>>,
+}
+
+impl Literal {
+    fn find(&self, text: &[u8]) -> Option<usize> {
+        self.finder
+            .get_or_init(|| Box::new(memmem::Finder::new(&self.bytes).into_owned()))
+            .find(text)
+    }
+}
+
+impl Deref for Literal {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 /// Where a pattern matched, and what it captured.
@@ -117,9 +141,9 @@ impl<'p> Search<'_, 'p> {
         while at <= self.text.len() {
             let rest = &self.text[at..];
             at += match pieces.first() {
-                Some(Piece::Text(text)) => memmem::find(rest, text).ok_or(Miss::Everywhere)?,
+                Some(Piece::Text(text)) => text.find(rest).ok_or(Miss::Everywhere)?,
                 Some(Piece::Choice(choices)) => {
-                    let starts = choices.iter().filter_map(|choice| memmem::find(rest, choice));
+                    let starts = choices.iter().filter_map(|choice| choice.find(rest));
                     starts.min().ok_or(Miss::Everywhere)?
                 }
                 Some(Piece::Word(_)) if at > from && !b" =".contains(&self.text[at - 1]) => {
@@ -268,11 +292,11 @@ fn text_piece(source: &str) -> Option<Piece> {
     Some(plain(source)).filter(|text| !text.is_empty()).map(Piece::Text)
 }
 
-fn plain(source: &str) -> Box<[u8]> {
+fn plain(source: &str) -> Literal {
     let mut text = Vec::with_capacity(source.len());
     flatten(source.as_bytes(), &mut text);
     text.make_ascii_lowercase();
-    text.into()
+    Literal { bytes: text.into(), finder: OnceLock::new() }
 }
 
 #[cfg(test)]

@@ -5,6 +5,9 @@
 /// Only the start of a line is read. Errors that matter are far shorter.
 const LONGEST_LINE: usize = 64 * 1024;
 
+/// How many bytes are tested at once.
+const BLOCK: usize = 16;
+
 /// A line in plain form. Reused from line to line.
 #[derive(Debug, Default)]
 pub(crate) struct Line {
@@ -24,58 +27,57 @@ impl Line {
 
 /// Replaces `out` with the plain form of `raw`.
 pub(crate) fn flatten(raw: &[u8], out: &mut Vec<u8>) {
-    let mut rest = &raw[..raw.len().min(LONGEST_LINE)];
-    out.clear();
-    loop {
-        let run = ordinary_run(rest, out.last() == Some(&b' '));
-        out.extend_from_slice(&rest[..run]);
-        let (meaning, used) = match &rest[run..] {
-            [] => return,
-            [b'\\', b'n' | b't' | b'r', ..] => (Some(b' '), 2),
-            [b'\\', b'u', b'0', b'0', high, low, ..] => match ascii_escape(*high, *low) {
-                Some(byte) => (Some(byte), 6),
-                None => (None, 1),
-            },
-            [0xe2, 0x80, 0x98 | 0x99 | 0x9c | 0x9d, ..] => (None, 3),
-            [0xc2, 0xa0, ..] => (Some(b' '), 2),
-            [byte, ..] => (Some(*byte), 1),
-        };
-        rest = &rest[run + used..];
-        match meaning {
-            None | Some(b'"' | b'\'' | b'`' | b'\\') => {}
-            Some(..=b' ') if out.last() == Some(&b' ') => {}
-            Some(..=b' ') => out.push(b' '),
-            Some(byte) => out.push(byte),
+    let raw = &raw[..raw.len().min(LONGEST_LINE)];
+    // It only shrinks. The spare room lets a whole block be copied and only its start be kept.
+    out.resize(raw.len() + BLOCK, 0);
+    let (mut read, mut written) = (0, 0);
+    while read < raw.len() {
+        let after_space = written > 0 && out[written - 1] == b' ';
+        if let Some(block) = raw[read..].first_chunk::<{ BLOCK + 1 }>()
+            && !(after_space && block[0] == b' ')
+        {
+            let run = ordinary_run(block);
+            out[written..written + BLOCK].copy_from_slice(&block[..BLOCK]);
+            (read, written) = (read + run, written + run);
+            if run == BLOCK {
+                continue;
+            }
         }
+        let (meaning, used) = match raw[read..] {
+            [b'\\', b'n' | b't' | b'r', ..] => (b' ', 2),
+            [b'\\', b'u', b'0', b'0', high, low, ..] => {
+                ascii_escape(high, low).map_or((b'\\', 1), |byte| (byte, 6))
+            }
+            [0xe2, 0x80, 0x98 | 0x99 | 0x9c | 0x9d, ..] => (b'"', 3),
+            [0xc2, 0xa0, ..] => (b' ', 2),
+            _ => (raw[read], 1),
+        };
+        read += used;
+        let is_kept = match meaning {
+            b'"' | b'\'' | b'`' | b'\\' => false,
+            ..=b' ' => written == 0 || out[written - 1] != b' ',
+            _ => true,
+        };
+        out[written] = meaning.max(b' ');
+        written += usize::from(is_kept);
     }
+    out.truncate(written);
 }
 
-/// How many leading bytes stand for themselves.
-fn ordinary_run(bytes: &[u8], after_space: bool) -> usize {
-    const BLOCK: usize = 16;
-    let is_special = |previous: u8, byte: u8| {
-        (byte.cast_signed() < 0x20)
+/// How many leading bytes of `block` stand for themselves. It has no branches, so that the
+/// compiler turns it into vector code.
+fn ordinary_run(block: &[u8; BLOCK + 1]) -> usize {
+    let flags: [u8; BLOCK] = std::array::from_fn(|index| {
+        let byte = block[index];
+        let is_special = (byte.cast_signed() < 0x20)
             | (byte == b'"')
             | (byte == b'\'')
             | (byte == b'`')
             | (byte == b'\\')
-            | ((byte == b' ') & (previous == b' '))
-    };
-    match bytes.first() {
-        Some(&first) if !is_special(if after_space { b' ' } else { 0 }, first) => {}
-        _ => return 0,
-    }
-    // Whole blocks are tested without branches, which the compiler turns into vector code.
-    let mut run = 1;
-    while let Some(block) = bytes[run - 1..].first_chunk::<{ BLOCK + 1 }>() {
-        let flags: [u8; BLOCK] = std::array::from_fn(|i| is_special(block[i], block[i + 1]).into());
-        let flags = u128::from_le_bytes(flags);
-        if flags != 0 {
-            return run + flags.trailing_zeros() as usize / 8;
-        }
-        run += BLOCK;
-    }
-    run + bytes[run - 1..].windows(2).take_while(|pair| !is_special(pair[0], pair[1])).count()
+            | ((byte == b' ') & (block[index + 1] == b' '));
+        is_special.into()
+    });
+    u128::from_le_bytes(flags).trailing_zeros() as usize / 8
 }
 
 fn ascii_escape(high: u8, low: u8) -> Option<u8> {

@@ -9,13 +9,12 @@ use crate::catalog::{Catalog, NoiseFile, sources};
 use crate::cause::Cause;
 use crate::component::{Speaker, component_of};
 use crate::file::{RuleFile, RulesError, Source};
+use crate::index::SHORTEST_LITERAL;
 use crate::plain::Line;
 use crate::rule::Rule;
 use crate::template::Template;
 use crate::{COMPONENT_UP, REACHABLE, Recogniser, SAME_IMAGE_PULLED, UNKNOWN};
 
-/// A shorter literal would let most lines through the prefilter.
-const SHORTEST_ANCHOR: usize = 5;
 /// The names that the engine and the product's own reports give to every template.
 const GIVEN_NAMES: &[&str] =
     &["cause", "component", "node", "nodes", "offset", "servers", "subject", "unit", "witnesses"];
@@ -100,9 +99,9 @@ fn rule_mistake(rule: &Rule) -> Option<String> {
     } else if let Some(name) = components.find(|name| component_of(name) != Some(name)) {
         Some(format!("{name} is not a component"))
     } else {
-        let short = anchors.find(|anchor| anchor.len() < SHORTEST_ANCHOR)?;
+        let short = anchors.find(|anchor| anchor.len() < SHORTEST_LITERAL)?;
         let short = String::from_utf8_lossy(&short);
-        Some(format!("a pattern needs {SHORTEST_ANCHOR} plain characters in a row, not {short:?}"))
+        Some(format!("a pattern needs {SHORTEST_LITERAL} plain characters in a row, not {short:?}"))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstfault_catalog::{Cause, OnePer};
+use firstfault_catalog::{Cause, Lasts, OnePer};
 use firstfault_model::{ResolutionReason, Severity};
 
 use crate::blame::Blame;
@@ -14,6 +14,9 @@ use crate::track::{Grade, Need, Peer};
 
 /// Episodes this far apart still belong to one fault: nodes notice at different times.
 const SLACK: Millis = 5 * SECOND;
+
+/// A fault that is going on is logged more often than this, at first.
+const FADE: Millis = 15 * SECOND;
 
 /// One fault, which may be the root of an incident or a symptom in another's.
 #[derive(Debug)]
@@ -216,6 +219,16 @@ impl<'m> Candidate<'m> {
                 && (is_refused || self.cause.id == "etcd.unreachable")
         };
         !self.blame.has_spare && self.episodes.iter().any(is_shut_out)
+    }
+
+    /// Whether it was a blip that had stopped being logged before `moment`, and is only waiting to lapse.
+    pub(crate) fn had_faded_by(&self, moment: Millis) -> bool {
+        let is_blip = |episode: &Episode<'_>| {
+            episode.node.is_whole && !episode.is_fatal && !episode.has_lasted
+        };
+        self.cause.lasts == Lasts::WhileLogged
+            && self.seen.last + FADE < moment
+            && self.episodes.iter().all(is_blip)
     }
 
     pub(crate) fn is_fatal(&self) -> bool {

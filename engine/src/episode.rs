@@ -211,7 +211,9 @@ impl<'a> Judge<'a> {
             None => Some((at, sure_at <= horizon)),
         };
         let by_success = self.successes.iter().filter_map(|success| {
-            let from = |straggle: Millis| (seen.last - straggle).max(seen.first + 1);
+            // A service that comes back may say so in the very instant of its last complaint.
+            let earliest = seen.first + Millis::from(success.straggle == 0);
+            let from = |straggle: Millis| (seen.last - straggle).max(earliest);
             let prompt = success.times.first_from(from(STRAGGLE));
             let at =
                 prompt.or_else(|| success.times.first_from(from(success.straggle)))?.max(seen.last);

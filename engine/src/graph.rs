@@ -147,8 +147,12 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
     let times_fit = effect.seen.first <= cause.until + LINGER
         && (effect.until >= cause.seen.first - LEAD || !cause.seen.is_timed())
         && (effect.seen.last <= cause.until + LINGER || !effect.seen.is_timed() || effect.is_weak);
-    if !times_fit || cause.is_weak {
+    if !times_fit || cause.is_weak || cause.had_faded_by(effect.seen.first) {
         return false;
+    }
+    // Every member is slow while there is no leader, and as it catches up.
+    if is_slowness(effect) && cause.family() == "etcd" && cause.seen.first < effect.seen.first {
+        return true;
     }
     if effect.cause.id == UNKNOWN
         && effect.episodes.iter().all(|exit| explains_exit(edges, cause, exit))

@@ -18,6 +18,9 @@ pub(crate) struct Args {
     /// Print the whole catalog as Markdown
     #[arg(long, hide = true, conflicts_with = "topic")]
     markdown: bool,
+    /// Print the prefilter's literals, one a line
+    #[arg(long, hide = true, conflicts_with = "topic")]
+    literals: bool,
     #[command(flatten)]
     rules: RulesFlag,
 }
@@ -28,6 +31,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let topic = args.topic.as_deref().unwrap_or_default().trim();
     if args.markdown {
         render::catalog_page(out, &catalog)?;
+    } else if args.literals {
+        catalog
+            .literals()
+            .try_for_each(|literal| writeln!(out, "{}", String::from_utf8_lossy(literal)))?;
     } else if let Some(cause) = catalog.cause(topic) {
         render::cause(out, cause)?;
     } else if topic.contains(char::is_whitespace) {
