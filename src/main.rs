@@ -4,6 +4,8 @@ mod commands;
 mod logging;
 mod moment;
 mod render;
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+mod resolver;
 mod settings;
 
 use std::io;
@@ -26,6 +28,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    resolver::use_only_built_in_sources();
     match run() {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

@@ -20,7 +20,7 @@ mod progress;
 mod rules;
 mod sources;
 mod spool;
-mod systemd;
+pub mod systemd;
 mod watch;
 
 pub use agent::{Agent, Options, StartError};

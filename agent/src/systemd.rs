@@ -1,5 +1,6 @@
 //! `sd_notify`: tells systemd that we are ready, alive or stopping. Does nothing without systemd.
 
+use std::convert::Infallible;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
@@ -33,6 +34,17 @@ impl Watchdog {
             notify("WATCHDOG=1");
             self.fed = Instant::now();
         }
+    }
+}
+
+/// For a service with no main loop: says that it is ready, and feeds the watchdog for as long as
+/// its runtime turns.
+pub async fn stay_alive() -> Infallible {
+    notify("READY=1");
+    let mut watchdog = Watchdog::from_environment();
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        watchdog.feed();
     }
 }
 

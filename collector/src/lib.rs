@@ -35,6 +35,7 @@ pub use store::{Error as StoreError, Retention, backup, migrate};
 
 /// The CA, tokens and client certificates that let agents and people in.
 pub mod credentials {
+    pub use crate::access::hosts::own_names;
     pub use crate::access::issue::{Authority, Error};
     pub use crate::access::{Clusters, Grant, Role};
 }

@@ -108,6 +108,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     service::on_all_cores(async {
         let stop = service::stop_signal()?;
         let collector = args.collector.start(args.data.path(), &args.rules).await?;
+        tokio::spawn(firstfault_agent::systemd::stay_alive());
         stop.await;
         collector.shutdown().await;
         tracing::info!("stopped");
@@ -115,7 +116,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let text = match text.split_once(':') {
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
         Some(("", port)) => format!("0.0.0.0:{port}"),

@@ -12,6 +12,8 @@ mod diagnose;
 mod doctor;
 mod explain;
 mod incidents;
+mod install;
+mod manual;
 mod migrate;
 mod nodes;
 mod notify;
@@ -38,6 +40,10 @@ pub(crate) enum Command {
     Agent(agent::Args),
     /// Take agents' events, find root causes, and tell people
     Collector(collector::Args),
+    /// Set up the agent or the collector as a systemd service, and start it
+    Install(install::Args),
+    /// Stop and remove a service that `install` set up
+    Uninstall(install::UninstallArgs),
     /// Show a collector's incidents
     Incidents(incidents::Args),
     /// Show each agent: when it was last heard, its sources and its losses
@@ -64,6 +70,10 @@ pub(crate) enum Command {
     Backup(backup::Args),
     /// Move a stopped collector's SQLite database into PostgreSQL
     Migrate(migrate::Args),
+    /// Print a shell's completion script
+    Completions(manual::CompletionsArgs),
+    /// Write a man page for each command
+    Man(manual::ManArgs),
 }
 
 impl Command {
@@ -75,6 +85,8 @@ impl Command {
             Self::Up(args) => up::run(args),
             Self::Agent(args) => agent::run(args),
             Self::Collector(args) => collector::run(args),
+            Self::Install(args) => install::run(args),
+            Self::Uninstall(args) => install::uninstall(&args),
             Self::Incidents(args) => incidents::run(args),
             Self::Nodes(args) => nodes::run(args),
             Self::Acknowledge(args) => acknowledge::run(args),
@@ -88,6 +100,8 @@ impl Command {
             Self::Credentials(args) => credentials::run(args),
             Self::Backup(args) => backup::run(&args),
             Self::Migrate(args) => migrate::run(args),
+            Self::Completions(args) => manual::completions(&args),
+            Self::Man(args) => manual::man(&args),
         }
     }
 }

@@ -94,6 +94,8 @@ impl Files {
                 self.add(root, &format!("{path}/{name}"), depth - 1);
             }
         } else if metadata.is_file()
+            // systemd covers a file that it hides from us with one of its own, of mode 0.
+            && metadata.mode() & 0o777 != 0
             && self.0.len() < MOST_FILES
             && let Some(modified) = metadata.modified().ok().and_then(|time| time.try_into().ok())
         {

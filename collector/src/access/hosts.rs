@@ -8,7 +8,7 @@ pub(crate) fn host_name() -> String {
 }
 
 /// This machine's name, then its addresses, then loopback's.
-pub(super) fn own_names() -> Vec<String> {
+pub fn own_names() -> Vec<String> {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     let addresses = addresses(&read("/proc/net/fib_trie"), &read("/proc/net/if_inet6"));
     let mut names = vec![host_name()];

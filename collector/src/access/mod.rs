@@ -2,7 +2,7 @@
 //! wants a token or a client certificate that the credentials folder lists.
 
 mod grant;
-mod hosts;
+pub(crate) mod hosts;
 pub(crate) mod issue;
 mod keyring;
 

@@ -1,0 +1,36 @@
+use std::io;
+use std::path::PathBuf;
+
+use firstfault_collector::credentials;
+
+use crate::Service;
+
+/// Why a service was not installed or removed.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages are the documentation")]
+pub enum Error {
+    #[error("only root can change services; use sudo, or see the steps with --dry-run")]
+    NotRoot,
+    #[error("systemd is not running here; run `firstfault {0}` under this machine's own init")]
+    NoSystemd(Service),
+    #[error(
+        "the {0} is installed already; add --upgrade to keep its settings, or run `firstfault uninstall {0}`"
+    )]
+    Installed(Service),
+    #[error("the {0} is not installed; `firstfault install {0}` installs it")]
+    NotInstalled(Service),
+    #[error("{} holds other settings; use them with --upgrade, or remove that file", .0.display())]
+    OtherSettings(PathBuf),
+    #[error("cannot read {}: {reason}", path.display())]
+    Read { path: PathBuf, reason: io::Error },
+    #[error("cannot change {}: {reason}", path.display())]
+    Change { path: PathBuf, reason: io::Error },
+    #[error("`{command}` failed: {reason}")]
+    Command { command: String, reason: String },
+    #[error("the {service} did not start: {reason}")]
+    Start { service: Service, reason: String },
+    #[error(transparent)]
+    Credentials(#[from] credentials::Error),
+    #[error("{cause}; and then undoing it, {also}")]
+    NotUndone { cause: Box<Error>, also: Box<Error> },
+}

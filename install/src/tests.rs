@@ -1,0 +1,121 @@
+//! Plans, in a scratch root. The lab's `package` scenario applies them under a real systemd.
+
+use std::fs;
+use std::path::Path;
+
+use firstfault_proto::client::Credentials;
+use tempfile::TempDir;
+
+use crate::step::Step;
+use crate::{AgentSettings, CollectorSettings, Error, Machine, Plan, Service, Settings};
+
+const UNIT: &str = "etc/systemd/system/firstfault-agent.service";
+const SETTINGS: &str = "etc/firstfault/agent.toml";
+
+fn machine(files: &[&str]) -> (TempDir, Machine) {
+    let root = tempfile::tempdir().unwrap();
+    for file in files {
+        let path = root.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "old").unwrap();
+    }
+    let machine = Machine { root: root.path().into(), program: "/usr/bin/firstfault".into() };
+    (root, machine)
+}
+
+fn agent() -> Settings {
+    Settings::Agent(AgentSettings {
+        collectors: vec!["https://collector.example.test:7411".into()],
+        credentials: Credentials { token: Some("ff_secret".into()), ..Credentials::default() },
+        cluster: "a\"b".into(),
+        node: None,
+    })
+}
+
+fn write(path: &Path) -> Step {
+    Step::Write { path: path.into(), contents: b"new".to_vec(), mode: 0o644 }
+}
+
+#[test]
+fn a_failed_step_takes_back_those_before_it() {
+    let (root, _) = machine(&["kept"]);
+    let (kept, folder) = (root.path().join("kept"), root.path().join("folder"));
+    let steps = vec![
+        write(&kept),
+        Step::Folder { path: folder.clone(), mode: 0o755 },
+        write(&folder.join("new")),
+        Step::run(&["sh", "-c", "echo no >&2; exit 1"]),
+    ];
+    let error = Plan { steps, ..Plan::default() }.apply().unwrap_err();
+    assert!(error.to_string().ends_with("failed: no"), "{error}");
+    assert_eq!(fs::read_to_string(kept).unwrap(), "old");
+    assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_failure_to_undo_is_told() {
+    let steps = vec![Step::reversible(&["true"], &["false"]), Step::run(&["false"])];
+    assert!(matches!(Plan { steps, ..Plan::default() }.apply(), Err(Error::NotUndone { .. })));
+}
+
+#[test]
+fn what_is_there_is_not_installed_over() {
+    let (_root, installed) = machine(&[UNIT]);
+    assert!(matches!(installed.install(&agent()), Err(Error::Installed(_))));
+    let (_root, left) = machine(&[SETTINGS]);
+    assert!(matches!(left.install(&agent()), Err(Error::OtherSettings(_))));
+}
+
+#[test]
+fn the_token_is_in_a_file_of_its_own_and_is_never_printed() {
+    let files = agent().files().unwrap();
+    let settings: toml::Table = files.toml.parse().unwrap();
+    assert_eq!(settings["agent"]["cluster"].as_str(), Some("a\"b"));
+    assert_eq!(settings["agent"]["token-file"].as_str(), Some("agent.token"));
+    assert_eq!(files.credentials, [("agent.token", b"ff_secret\n".to_vec())]);
+    let (_root, machine) = machine(&[]);
+    assert!(!machine.install(&agent()).unwrap().to_string().contains("ff_secret"));
+}
+
+#[test]
+fn only_a_purge_touches_settings_or_data() {
+    let (_root, machine) = machine(&[UNIT, SETTINGS, "var/lib/firstfault/agent/spool"]);
+    let changed = |plan: Result<Plan, Error>| -> Vec<String> {
+        let paths = plan.unwrap().steps.into_iter().filter_map(|step| match step {
+            Step::Write { path, .. } | Step::Remove(path) => Some(path),
+            _ => None,
+        });
+        paths.map(|path| path.strip_prefix(&machine.root).unwrap().display().to_string()).collect()
+    };
+    assert_eq!(changed(machine.upgrade(Service::Agent)), [UNIT]);
+    assert_eq!(changed(machine.uninstall(Service::Agent, false)), [UNIT]);
+    assert_eq!(
+        changed(machine.uninstall(Service::Agent, true)),
+        [UNIT, SETTINGS, "var/lib/firstfault/agent"]
+    );
+    assert!(matches!(machine.upgrade(Service::Collector), Err(Error::NotInstalled(_))));
+    assert!(matches!(machine.uninstall(Service::Collector, true), Err(Error::NotInstalled(_))));
+}
+
+#[test]
+fn a_program_in_a_home_folder_is_copied_to_where_the_service_can_see_it() {
+    let (root, mut machine) = machine(&["home/me/firstfault"]);
+    machine.program = root.path().join("home/me/firstfault");
+    let plan = machine.install(&agent()).unwrap().to_string();
+    assert!(plan.contains("usr/local/bin/firstfault, mode 755"), "{plan}");
+    assert!(plan.contains("\nExecStart=/usr/local/bin/firstfault agent "), "{plan}");
+}
+
+#[test]
+fn agents_are_given_an_address_unless_it_would_be_a_guess() {
+    let host = |listen: &str, hosts: &[&str], own: &[&str]| {
+        let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>();
+        let listen = listen.parse().unwrap();
+        CollectorSettings { listen, http: listen, hosts: owned(hosts) }.host_among(&owned(own))
+    };
+    let (one, two) = (["box", "192.0.2.1", "127.0.0.1"], ["box", "172.17.0.1", "192.0.2.1"]);
+    assert_eq!(host("0.0.0.0:7411", &[], &one), "192.0.2.1");
+    assert_eq!(host("0.0.0.0:7411", &[], &two), "box");
+    assert_eq!(host("192.0.2.1:7411", &[], &two), "192.0.2.1");
+    assert_eq!(host("0.0.0.0:7411", &["named"], &one), "named");
+}
