@@ -1,9 +1,13 @@
 """Fixtures that every end-to-end test may use."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
+from tests.e2e.machines import private_network
+from tests.e2e.pipeline import Pipeline
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +16,9 @@ def binary() -> Path:
     if not path.is_file():
         pytest.fail(f"{path} is missing; run `cargo build --release`, or set FIRSTFAULT_BIN")
     return path
+
+
+@pytest.fixture
+def pipeline(binary, tmp_path):
+    with private_network(), ExitStack() as cleanup:
+        yield Pipeline(binary, tmp_path, cleanup)

@@ -47,14 +47,8 @@ class Machine:
         self.journal_dir.mkdir(parents=True)
         (self.directory / "containerd").mkdir()
         put(self.directory / "hosts", f"127.0.0.1 localhost\n{hosts}\n")
-        put(self.directory / "boot_id", f"{uuid.uuid4()}\n")
         put(self.directory / "systemd/journald.conf", "[Journal]\nReadKMsg=no\nAudit=\n")
-        namespaces = ["--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
-        self._init = subprocess.Popen(
-            ["unshare", *namespaces, "sh", "-ec", BOOT], cwd=self.directory
-        )
-        self._started: list[subprocess.Popen[bytes]] = []
-        wait_for("journald", self._is_journald_up, 30)
+        self._boot()
         pair = f"{self.name} master br0 up type veth peer name eth0 netns {self._init.pid}"
         run("ip", "link", "add", *pair.split())
         _ip(self.run, device="eth0", ip=self.ip)
@@ -74,6 +68,20 @@ class Machine:
         self._init.kill()
         for process in (self._init, *self._started):
             process.wait()
+
+    def reboot(self) -> None:
+        """Cuts the power and starts again, with no program running and no network."""
+        self.close()
+        self._boot()
+
+    def _boot(self) -> None:
+        put(self.directory / "boot_id", f"{uuid.uuid4()}\n")
+        namespaces = ["--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+        self._init = subprocess.Popen(
+            ["unshare", *namespaces, "sh", "-ec", BOOT], cwd=self.directory
+        )
+        self._started: list[subprocess.Popen[bytes]] = []
+        wait_for("journald", self._is_journald_up, 30)
 
     def _entering(self) -> list[str]:
         return ["nsenter", "--target", self._pid, "--net", "--mount", "--pid"]

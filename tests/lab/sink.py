@@ -13,6 +13,7 @@ class Notification:
     time: float
     kind: str  # opened, updated or resolved
     incident: dict[str, Any]
+    id: str  # the same in every attempt
 
 
 class Sink:
@@ -26,7 +27,7 @@ class Sink:
             def do_POST(self) -> None:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 kind = body["type"].removeprefix("incident.")
-                received.append(Notification(time.time(), kind, body["data"]))
+                received.append(Notification(time.time(), kind, body["data"], self.headers["webhook-id"]))
                 self.send_response(204)
                 self.end_headers()
 
