@@ -4,7 +4,7 @@ use std::future::pending;
 use std::pin::Pin;
 use std::time::Duration;
 
-use firstfault_proto::client::{Connection, Target};
+use firstfault_proto::client::{Connection, Error, Target};
 use firstfault_proto::v1::{Batch, Hello, IngestRequest, IngestResponse, Report};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -214,7 +214,12 @@ impl Stream {
             }
         };
         let response = response
-            .map_err(|status| self.connection.error(status).to_string())?
+            .map_err(|status| match self.connection.error(status) {
+                Error::Unreachable { reason, .. } => {
+                    format!("lost the collector at {from}: {reason}")
+                }
+                refusal => refusal.to_string(),
+            })?
             .ok_or_else(|| format!("the collector at {from} ended the stream"))?;
         self.awaited.take_if(|(sequence, _)| *sequence <= response.acknowledged);
         Ok(response)

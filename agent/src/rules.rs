@@ -46,3 +46,38 @@ impl Rules {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use firstfault_proto::v1;
+
+    use super::*;
+
+    const GOOD: &str = r#"
+        title = ["A fault on {nodes}"]
+        explanation = "It is staged."
+        fix = ["Nothing."]
+        [[rule]]
+        printed_by = "tests"
+        text = ["a staged fault"]
+        examples = ["a staged fault"]
+        counterexamples = ["all is well"]
+    "#;
+
+    fn set(version: &str, text: &str) -> RuleSet {
+        let file = v1::RuleFile { name: "test.staged.toml".into(), text: text.into() };
+        RuleSet { version: version.into(), files: vec![file] }
+    }
+
+    #[test]
+    fn a_bad_set_leaves_the_last_good_one_and_an_empty_set_removes_it() {
+        let mut rules = Rules::new(Vec::new()).unwrap();
+        assert!(rules.offer(&set("1", GOOD)), "{}", rules.error);
+        assert!(!rules.offer(&set("2", &format!("key_of_a_newer_release = 1\n{GOOD}"))));
+        assert!(rules.error.contains("test.staged.toml"), "{}", rules.error);
+        assert!(rules.version == "1" && rules.catalog.cause("test.staged").is_some());
+
+        assert!(rules.offer(&RuleSet::default()));
+        assert!(rules.error.is_empty() && rules.catalog.cause("test.staged").is_none());
+    }
+}

@@ -93,7 +93,7 @@ class Pipeline:
             name,
             *("collector", "--listen", f"127.0.0.1:{port}", "--http", f"127.0.0.1:{port + 1}"),
             *("--data-dir", self.directory / name, *flags),
-            *(["--rules", self.rules] if knows_rule else []),
+            *([f"--rules={self.rules}"] if knows_rule else []),
         )
         service.wait_to_say("listening")
         return service
@@ -115,9 +115,10 @@ class Pipeline:
             flags = (*flags, "--log-file", self.log_file(node))
         return self.start(
             node,
-            *("agent", "--node", node, "--data-dir", self.data_dir(node), *flags),
-            *("--journal-dir", journal, "--no-probes", *([] if ebpf else ["--no-ebpf"])),
-            *(["--rules", self.rules] if knows_rule else []),
+            *("agent", "--node", node, f"--data-dir={self.data_dir(node)}"),
+            *flags,
+            *(f"--journal-dir={journal}", "--no-probes", *([] if ebpf else ["--no-ebpf"])),
+            *([f"--rules={self.rules}"] if knows_rule else []),
             **environment,
         )
 

@@ -156,14 +156,14 @@ def test_watch_shows_a_cause_until_it_is_stopped(pipeline, alone):
 def test_watch_names_the_cause_while_its_command_hangs_and_passes_sigterm_on(pipeline, alone):
     script = f"trap 'exit 7' TERM; echo '{PORT_IN_USE}' >&2; while sleep 0.2; do :; done"
     watch = pipeline.start("watch", "watch", *alone, "--", "sh", "-c", script)
-    watch.wait_to_say("cannot listen on port 6443")
+    watch.wait_to_say("host.port-in-use")
     watch.process.terminate()
     assert watch.process.wait(PATIENCE) == 7
 
 
 def test_watch_explains_a_command_that_fails_at_once(pipeline, alone):
     done = call(pipeline, "watch", *alone, "--", "sh", "-c", f"printf '{PORT_IN_USE}'; exit 3")
-    assert done.returncode == 3 and "cannot listen on port 6443" in done.stdout
+    assert done.returncode == 3 and "host.port-in-use" in done.stdout
 
 
 def test_watch_leaves_a_healthy_commands_streams_and_status_alone(pipeline, alone):

@@ -9,6 +9,8 @@ import pytest
 from tests.e2e.pipeline import RULE, faults
 from tests.lab.shell import put, run
 
+LONG = "x" * 250
+
 
 def drop(*matches):
     rules = "".join(f"{match} drop;" for match in matches)
@@ -36,32 +38,32 @@ def causes(pipeline):
 
 def test_a_long_outage_of_the_collector_folds_repeats_and_keeps_the_count(pipeline):
     agent = pipeline.agent("a")
-    # Far more than the spool holds unfolded.
-    pipeline.log("a", "storm", range(60_000))
+    # More than the spool holds unfolded.
+    pipeline.log("a", LONG, range(6000))
     pipeline.log("a", "rare", [0])
     wait_until_spooled(pipeline, "a", "rare")
-    assert spool(pipeline, "a").stat().st_size < 9 << 20
+    assert spool(pipeline, "a").stat().st_size < 4 << 20
     agent.restart()
     pipeline.log_file("a").unlink()
 
     pipeline.collector()
-    pipeline.expect({"storm": 60_000, "rare": 1})
+    pipeline.expect({LONG: 6000, "rare": 1})
     assert pipeline.node("a")["losses"] == {}
 
 
 def test_what_the_spool_must_drop_is_counted_on_the_node_and_the_incident(pipeline):
-    pipeline.agent("a")
-    long = "x" * 250
-    for number in range(8000):
-        pipeline.log("a", f"{long}-{number}", [number])
+    # A root with no changes in it, which would be dropped too.
+    pipeline.agent("a", "--host-root", pipeline.rules)
+    for number in range(5500):
+        pipeline.log("a", f"{LONG}-{number}", [number])
     pipeline.log("a", "last", [0])
     wait_until_spooled(pipeline, "a", "last")
 
     pipeline.collector()
     pipeline.wait_for_state("a", "current")
     dropped = pipeline.node("a")["losses"]["spool-full"]
-    pipeline.wait_for("the rest", lambda: sum(pipeline.counts().values()) == 8001 - dropped)
-    assert f"{long}-0" in pipeline.counts()
+    pipeline.wait_for("the rest", lambda: sum(pipeline.counts().values()) == 5501 - dropped)
+    assert f"{LONG}-0" in pipeline.counts()
     assert max(incident["dropped"] for incident in pipeline.ask("incidents")) == dropped
 
 

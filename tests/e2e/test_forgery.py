@@ -42,7 +42,7 @@ def test_only_root_outside_pods_is_believed_by_a_real_journald(pipeline):
         "pod": f"{pod}; exec {as_kubelet}",
         "ours": "systemd-cat -t firstfault",
         "etcd-user": f"{etcd}; exec {as_nobody} {as_kubelet}",
-        "logger": "logger -t kubelet",
+        "logger": "logger --socket /run/systemd/journal/dev-log -t kubelet",
         "root": as_kubelet,
     }
     for group, script in scripts.items():

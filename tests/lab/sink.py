@@ -27,7 +27,9 @@ class Sink:
             def do_POST(self) -> None:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 kind = body["type"].removeprefix("incident.")
-                received.append(Notification(time.time(), kind, body["data"], self.headers["webhook-id"]))
+                received.append(
+                    Notification(time.time(), kind, body["data"], self.headers["webhook-id"])
+                )
                 self.send_response(204)
                 self.end_headers()
 

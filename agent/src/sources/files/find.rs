@@ -96,7 +96,9 @@ impl Finder {
         }
         if let Some(root) = &self.root {
             let own = DISTRIBUTION_FILES.iter().map(|path| root.join(path));
-            own.filter(|path| path.exists()).for_each(|path| want(path, MACHINE));
+            // One that may not be looked at is kept, so that it is reported.
+            own.filter(|path| path.try_exists().unwrap_or(true))
+                .for_each(|path| want(path, MACHINE));
         }
         for (folder, logs) in folders {
             let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { &folder };

@@ -143,7 +143,7 @@ impl FileSource {
         files.sort_by_key(|found| !self.spare.iter().any(|cursor| cursor.inode == id(found).1));
         let (before, mut is_settled) = (self.tails.len(), true);
         for found in files {
-            match self.follow(&found, harvest) {
+            match self.follow(&found) {
                 Ok(()) => {}
                 Err(error) if error.kind() == io::ErrorKind::NotFound => is_settled = false,
                 Err(error) => errors.push((found.path, error)),
@@ -171,7 +171,7 @@ impl FileSource {
         true
     }
 
-    fn follow(&mut self, found: &Found, harvest: &mut Harvest) -> io::Result<()> {
+    fn follow(&mut self, found: &Found) -> io::Result<()> {
         let mut tail = Tail::open(found, &self.zone)?;
         if tail.id != id(found) {
             // It was rotated just now.
@@ -191,15 +191,13 @@ impl FileSource {
         if let Some(at) = spare().position(is_own).or_else(|| spare().position(is_copy)) {
             tail.resume(self.spare.swap_remove(at).offset.min(size));
         } else if !self.places.contains(&found.place) {
-            tail.limit_backlog()?;
+            tail.limit_history()?;
             if !found.is_named() {
                 tail.pass_lines_before(Timestamp::now() - HISTORY)?;
             }
         } else if found.is_rotated() && self.tails.iter().any(|other| tail.starts_like(other)) {
             // Its original has been copied, and is not truncated yet.
             return Ok(());
-        } else if tail.limit_backlog()? {
-            harvest.lose(Loss::LogGap, 1);
         }
         self.tails.push(tail);
         Ok(())

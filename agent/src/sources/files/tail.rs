@@ -21,8 +21,8 @@ const LONGEST_LINE: u64 = 1 << 20;
 const BYTES_PER_TURN: u64 = 128 << 10;
 /// How much of a file's start tells it from another that took its inode or its place.
 const HEAD: usize = 1024;
-/// How much of a file is read when it is first seen.
-const LONGEST_BACKLOG: u64 = 64 << 20;
+/// How much of a file is read at a first start.
+const LONGEST_HISTORY: u64 = 64 << 20;
 
 pub(super) struct Tail {
     pub(super) path: PathBuf,
@@ -100,11 +100,11 @@ impl Tail {
         self.offset = offset;
     }
 
-    /// Passes over all but the last 64 MiB, and returns whether there was more than that.
-    pub(super) fn limit_backlog(&mut self) -> io::Result<bool> {
-        self.offset = self.file.metadata()?.len().saturating_sub(LONGEST_BACKLOG);
+    /// Passes over all but the end of a large file.
+    pub(super) fn limit_history(&mut self) -> io::Result<()> {
+        self.offset = self.file.metadata()?.len().saturating_sub(LONGEST_HISTORY);
         self.is_in_long_line = self.offset > 0;
-        Ok(self.offset > 0)
+        Ok(())
     }
 
     /// Passes over the lines from before `since`, found by bisection. Lines with no time are kept.

@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use firstfault_catalog::component_of;
 use firstfault_journal::{Id128, Journal, Start};
@@ -24,7 +23,8 @@ const LOOKS: [SignedDuration; 5] = [
     SignedDuration::from_hours(48),
     SignedDuration::from_hours(14 * 24),
 ];
-const SEARCH_TIME: Duration = Duration::from_secs(2);
+/// The search gives up after this many entries.
+const MOST_ENTRIES: usize = 100_000;
 /// How much of a dead component's log is read. It covers a crash loop's last rounds.
 const LAST_WORDS: SignedDuration = SignedDuration::from_mins(5);
 
@@ -39,12 +39,7 @@ type LastEntries = HashMap<&'static str, (Timestamp, bool)>;
 
 impl History {
     pub(super) fn find(directories: &[PathBuf], now: Timestamp) -> Self {
-        let mut search = Search {
-            directories,
-            boot: None,
-            deadline: Instant::now() + SEARCH_TIME,
-            is_over: false,
-        };
+        let mut search = Search { directories, boot: None, budget: MOST_ENTRIES, is_over: false };
         let (mut last, mut until) = (LastEntries::new(), Timestamp::MAX);
         for look in LOOKS {
             let since = now.checked_sub(look).unwrap_or(Timestamp::MIN);
@@ -78,12 +73,12 @@ struct Search<'a> {
     directories: &'a [PathBuf],
     /// The boot of the latest entry.
     boot: Option<Id128>,
-    deadline: Instant,
+    budget: usize,
     is_over: bool,
 }
 
 impl Search<'_> {
-    /// `None` once time has run out, or the start of the boot has been passed.
+    /// `None` once the budget has run out, or the start of the boot has been passed.
     fn between(&mut self, since: Timestamp, until: Timestamp) -> Option<LastEntries> {
         if self.is_over {
             return None;
@@ -91,9 +86,7 @@ impl Search<'_> {
         let mut journal = Journal::open(self.directories, Start::Since(since)).ok()?;
         let (mut last, mut boot) = (LastEntries::new(), None);
         while let Some(mut entry) = journal.next_entry().filter(|entry| entry.realtime() < until) {
-            if Instant::now() > self.deadline {
-                return None;
-            }
+            self.budget = self.budget.checked_sub(1)?;
             let time = entry.realtime();
             if boot.replace(entry.boot_id()).is_some_and(|before| before != entry.boot_id()) {
                 last.clear();
@@ -103,7 +96,7 @@ impl Search<'_> {
             let Some(program) = fields.speaker() else { continue };
             if let Some(component) = subject(program, fields.about) {
                 let is_death = is_death(program, &String::from_utf8_lossy(fields.message));
-                is_death.map(|is_death| last.insert(component, (time, is_death)));
+                last.extend(is_death.map(|is_death| (component, (time, is_death))));
             }
         }
         self.boot = self.boot.or(boot);
