@@ -51,9 +51,18 @@ impl<T: Copy + Ord> Index<T> {
         self.literals.iter().map(|(literal, _)| &literal[..])
     }
 
-    /// Whether the lower-case `text` leads to any entry.
-    pub(crate) fn holds_any(&self, text: &[u8]) -> bool {
-        !self.always.is_empty() || self.search(text, |_| ControlFlow::Break(())).is_break()
+    /// Whether the lower-case `text` leads to any entry that `holds`.
+    pub(crate) fn any(&self, text: &[u8], holds: impl Fn(T) -> bool) -> bool {
+        // A line that repeats a literal thousands of times must not be tested as often.
+        let mut tried = Vec::new();
+        let test = |entry| {
+            if tried.contains(&entry) {
+                return ControlFlow::Continue(());
+            }
+            tried.push(entry);
+            if holds(entry) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        self.always.iter().any(|entry| holds(*entry)) || self.search(text, test).is_break()
     }
 
     /// The entries that the lower-case `text` leads to, in order.
@@ -188,7 +197,7 @@ mod tests {
                 |(literal, _): &&(Box<[u8]>, _)| memchr::memmem::find(&text, literal).is_some();
             let expected: Vec<_> =
                 literals.iter().filter(is_in_text).map(|(_, number)| *number).collect();
-            assert_eq!(index.holds_any(&text), !expected.is_empty());
+            assert_eq!(index.any(&text, |_| true), !expected.is_empty());
             assert_eq!(index.candidates(&text), expected);
         }
     }

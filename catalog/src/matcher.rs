@@ -10,7 +10,7 @@ use crate::cause::{Cause, Depth};
 use crate::chain::{Chain, Phrase};
 use crate::component::Speaker;
 use crate::index::Index;
-use crate::pattern::Pattern;
+use crate::pattern::{Pattern, first_match};
 use crate::plain::Line;
 use crate::rule::{Rule, TextMatch};
 
@@ -31,7 +31,8 @@ pub(crate) struct Matcher {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Trigger {
-    Rule(RuleId),
+    /// A rule, and which of its patterns.
+    Rule(RuleId, usize),
     Terminal(usize),
     ErrorWord,
 }
@@ -72,7 +73,12 @@ impl Matcher {
         let error_words: Vec<Pattern> =
             ERROR_WORDS.iter().filter_map(|word| (*word).to_owned().try_into().ok()).collect();
         let triggers = rules(catalog)
-            .flat_map(|(id, rule)| rule.text.iter().map(move |text| (text, Trigger::Rule(id))))
+            .flat_map(|(id, rule)| {
+                rule.text
+                    .iter()
+                    .enumerate()
+                    .map(move |(index, text)| (text, Trigger::Rule(id, index)))
+            })
             .chain(catalog.vocabulary.terminals.iter().enumerate().flat_map(|(index, terminal)| {
                 terminal.text.iter().map(move |text| (text, Trigger::Terminal(index)))
             }))
@@ -96,9 +102,15 @@ impl Matcher {
         self.triggers.literals()
     }
 
-    /// Whether a line, plain and in lower case, could meet any rule.
-    pub(crate) fn could_match(&self, lower: &[u8]) -> bool {
-        self.triggers.holds_any(lower)
+    /// Whether `line` meets a pattern that any fault or signal needs. Only its lower case is read.
+    pub(crate) fn could_match(&self, catalog: &Catalog, line: &Line) -> bool {
+        self.triggers.any(&line.lower, |trigger| match trigger {
+            Trigger::Rule(id, pattern) => id.rule(catalog).text[pattern].find(line).is_some(),
+            Trigger::Terminal(index) => {
+                first_match(&catalog.vocabulary.terminals[index].text, line).is_some()
+            }
+            Trigger::ErrorWord => !is_chatter(&line.lower),
+        })
     }
 
     pub(crate) fn read<'c>(
@@ -123,17 +135,22 @@ impl Matcher {
             catalog.vocabulary.parse(line, speaker, terminals(), &phrases.collect::<Vec<_>>())
         });
 
-        let by_text = triggers.iter().filter_map(|trigger| match trigger {
-            Trigger::Rule(id) => Some(*id),
+        let by_text = triggers.iter().filter_map(|trigger| match *trigger {
+            Trigger::Rule(id, pattern) => {
+                id.rule(catalog).text[pattern].find(line).map(|found| (id, Some(found)))
+            }
             _ => None,
         });
+        let mut by_text: Vec<_> = by_text.collect();
+        by_text.dedup_by_key(|(id, _)| *id);
         let has_terminal = terminals().next().is_some();
         let by_chain = self.chain_rules.iter().copied().filter(|_| has_terminal);
         let by_chain = by_chain.filter(|id| id.rule(catalog).fits(&chain));
-        let met = by_text.chain(by_chain).filter_map(|id| {
-            let rule = id.rule(catalog);
-            Some((id, rule.match_text(line, speaker).filter(|_| rule.fits(&chain))?))
-        });
+        let met =
+            by_text.into_iter().chain(by_chain.map(|id| (id, None))).filter_map(|(id, text)| {
+                let rule = id.rule(catalog);
+                Some((id, rule.match_rest(text, line, speaker).filter(|_| rule.fits(&chain))?))
+            });
         let (faults, signals): (Vec<_>, Vec<_>) =
             met.partition(|(id, _)| matches!(id, RuleId::Cause(..)));
 
@@ -189,6 +206,14 @@ fn noise_among<'c>(
         Detail::Phrase(_) => None,
     });
     candidates.find(|rule| rule.match_text(line, speaker).is_some())
+}
+
+/// Whether a line's own header says that it is no error.
+fn is_chatter(lower: &[u8]) -> bool {
+    const LOGRUS_HEADER: usize = 60;
+    let header = &lower[..lower.len().min(LOGRUS_HEADER)];
+    matches!(lower, [b'i' | b'w', b'0' | b'1', b'0'..=b'9', ..])
+        || header.windows(10).any(|part| part == b"level=info" || part == b"level=warn")
 }
 
 fn rules(catalog: &Catalog) -> impl Iterator<Item = (RuleId, &Rule)> {

@@ -6,7 +6,7 @@
 const LONGEST_LINE: usize = 64 * 1024;
 
 /// How many bytes are tested at once.
-const BLOCK: usize = 16;
+const BLOCK: usize = 8;
 
 /// A line in plain form. Reused from line to line.
 #[derive(Debug, Default)]
@@ -32,16 +32,15 @@ pub(crate) fn flatten(raw: &[u8], out: &mut Vec<u8>) {
     out.resize(raw.len() + BLOCK, 0);
     let (mut read, mut written) = (0, 0);
     while read < raw.len() {
-        let after_space = written > 0 && out[written - 1] == b' ';
-        if let Some(block) = raw[read..].first_chunk::<{ BLOCK + 1 }>()
-            && !(after_space && block[0] == b' ')
-        {
-            let run = ordinary_run(block);
+        let doubles_space = raw[read] == b' ' && written > 0 && out[written - 1] == b' ';
+        while !doubles_space && let Some(block) = raw[read..].first_chunk() {
             out[written..written + BLOCK].copy_from_slice(&block[..BLOCK]);
-            (read, written) = (read + run, written + run);
-            if run == BLOCK {
-                continue;
+            let run = ordinary_run(block);
+            if run < BLOCK {
+                (read, written) = (read + run, written + run);
+                break;
             }
+            (read, written) = (read + BLOCK, written + BLOCK);
         }
         let (meaning, used) = match raw[read..] {
             [b'\\', b'n' | b't' | b'r', ..] => (b' ', 2),
@@ -64,20 +63,21 @@ pub(crate) fn flatten(raw: &[u8], out: &mut Vec<u8>) {
     out.truncate(written);
 }
 
-/// How many leading bytes of `block` stand for themselves. It has no branches, so that the
-/// compiler turns it into vector code.
-fn ordinary_run(block: &[u8; BLOCK + 1]) -> usize {
-    let flags: [u8; BLOCK] = std::array::from_fn(|index| {
-        let byte = block[index];
-        let is_special = (byte.cast_signed() < 0x20)
-            | (byte == b'"')
-            | (byte == b'\'')
-            | (byte == b'`')
-            | (byte == b'\\')
-            | ((byte == b' ') & (block[index + 1] == b' '));
-        is_special.into()
-    });
-    u128::from_le_bytes(flags).trailing_zeros() as usize / 8
+/// How many leading bytes of `block` stand for themselves, tested eight at a time in one word.
+fn ordinary_run(&[first, middle @ .., last]: &[u8; BLOCK + 1]) -> usize {
+    const EACH: u64 = u64::from_le_bytes([1; BLOCK]);
+    let [b1, b2, b3, b4, b5, b6, b7] = middle;
+    let word = u64::from_le_bytes([first, b1, b2, b3, b4, b5, b6, b7]);
+    let next = u64::from_le_bytes([b1, b2, b3, b4, b5, b6, b7, last]);
+    // These set the top bit of the first byte that qualifies, and of none before it.
+    let zeros = |word: u64| word.wrapping_sub(EACH) & !word;
+    let all = |byte: u8| EACH * u64::from(byte);
+    let not_printable_ascii = word | word.wrapping_sub(all(b' '));
+    let double_space = zeros((word ^ all(b' ')) | (next ^ all(b' ')));
+    let special = b"\"'`\\"
+        .iter()
+        .fold(not_printable_ascii | double_space, |found, byte| found | zeros(word ^ all(*byte)));
+    (special & all(0x80)).trailing_zeros() as usize / 8
 }
 
 fn ascii_escape(high: u8, low: u8) -> Option<u8> {

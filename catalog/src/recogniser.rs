@@ -51,7 +51,7 @@ impl Recogniser {
         let lower = &mut self.line.lower;
         flatten(raw, lower);
         lower.make_ascii_lowercase();
-        self.catalog.matcher().could_match(lower) || has_klog_error_header(raw)
+        self.catalog.matcher().could_match(&self.catalog, &self.line) || has_klog_error_header(raw)
     }
 
     /// Adds the events that `record` shows to `out`.

@@ -103,11 +103,20 @@ pub(crate) struct TextMatch<'r> {
 impl Rule {
     /// Tests the conditions on the speaker and the text, which need no chain.
     pub(crate) fn match_text(&self, line: &Line, speaker: Speaker) -> Option<TextMatch<'_>> {
+        self.match_rest(required(&self.text, line)?, line, speaker)
+    }
+
+    /// The same, given the match of its `text`.
+    pub(crate) fn match_rest<'r>(
+        &'r self,
+        text: Option<Match<'r>>,
+        line: &Line,
+        speaker: Speaker,
+    ) -> Option<TextMatch<'r>> {
         if !self.admits(speaker) {
             return None;
         }
-        let found =
-            TextMatch { text: required(&self.text, line)?, also: required(&self.also, line)? };
+        let found = TextMatch { text, also: required(&self.also, line)? };
         first_match(&self.unless, line).is_none().then_some(found)
     }
 

@@ -107,18 +107,28 @@ fn group<'m>(cause: &Cause, mut episodes: Vec<Episode<'m>>) -> Vec<Vec<Episode<'
         }
     }
     // A line that names no node or no subject may be about any.
-    let is_vague = |e: &Episode<'_>| {
+    let is_unplaced = |e: &Episode<'_>| {
         e.key.subject.is_empty() || (e.key.node.is_empty() && cause.one_per == OnePer::Place)
     };
-    for (index, vague) in episodes.iter().enumerate().filter(|(_, episode)| is_vague(episode)) {
-        let fits = |other: &Episode<'_>| {
-            !is_vague(other)
-                && other.seen.first <= vague.until()
-                && vague.seen.first <= other.until()
-                && is_same_node(&other.key.node, &vague.key.node)
+    let mut definite: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for (index, episode) in episodes.iter().enumerate().filter(|(_, episode)| !is_unplaced(episode))
+    {
+        definite.entry(&episode.key.node).or_default().push(index);
+    }
+    for (index, episode) in episodes.iter().enumerate().filter(|(_, episode)| is_unplaced(episode))
+    {
+        let overlaps = |other: &&usize| {
+            let other = &episodes[**other];
+            other.seen.first <= episode.until() && episode.seen.first <= other.until()
         };
-        if let Some(other) = episodes.iter().position(fits) {
-            join(index, other);
+        let partner = match episode.key.node.as_str() {
+            "" => definite.values().flatten().find(overlaps),
+            node => {
+                [node, ""].iter().filter_map(|node| definite.get(node)).flatten().find(overlaps)
+            }
+        };
+        if let Some(partner) = partner {
+            join(index, *partner);
         }
     }
     let mut groups: BTreeMap<usize, Vec<_>> = BTreeMap::new();

@@ -82,7 +82,7 @@ fn with_service_flags(root: Command) -> Command {
             let help = "A TOML file of settings";
             service = service.arg(config.value_parser(clap::value_parser!(PathBuf)).help(help));
         }
-        logging::Flags::augment_args(service).after_help(
+        logging::Flags::augment_args(service.next_help_heading(None)).after_help(
             "Each option can also be a variable (--log-level is FIRSTFAULT_LOG_LEVEL) or a key in \
              the --config file. A flag beats a variable, which beats the file.",
         )
