@@ -75,7 +75,7 @@ impl<'m> Comparison<'m> {
                     names(&reached)
                 )),
                 (true, true) => {
-                    (failing.len() > 1).then(|| format!("{start}, and no node is seen to."))
+                    (failing.len() > 1).then(|| format!("{start}; no node is known to reach it."))
                 }
             }
         };

@@ -42,12 +42,12 @@ pub(crate) fn incident(out: &mut impl Write, incident: &Incident) -> io::Result<
     let evidence = incident.evidence.iter().take(EVIDENCE_LINES).map(|line| {
         let origin = [clock(line.time), line.node.clone(), line.source.to_string()];
         let origin: Vec<_> = origin.into_iter().filter(|part| !part.is_empty()).collect();
-        let text = shorten(&line.text, EVIDENCE_BYTES);
+        let text = shorten(without_header(&line.text), EVIDENCE_BYTES);
         format!("    {} {}", dim(printable(&origin.join(" "))), printable(&text))
     });
     section(out, "Evidence", evidence)?;
     let symptoms = incident.symptoms.iter().map(|symptom| {
-        let tally = format!("({}, {})", symptom.cause, counted(symptom.count, "time"));
+        let tally = format!("({}, {})", symptom.cause, times(symptom.count));
         format!("    {} {}", printable(&symptom.title), dim(printable(&tally)))
     });
     section(out, "This explains", symptoms)?;
@@ -66,7 +66,7 @@ pub(super) fn particulars(incident: &Incident) -> Vec<String> {
     if !incident.nodes.is_empty() {
         facts.push(format!("on {}", list(&incident.nodes, NODES_NAMED)));
     }
-    facts.push(format!("seen {}", counted(incident.count, "time")));
+    facts.push(format!("seen {}", times(incident.count)));
     facts.extend(incident.first_seen.map(|first| format!("since {}", moment(first))));
     if incident.dropped > 0 {
         facts.push(format!("{} lost meanwhile", counted(incident.dropped, "record")));
@@ -97,6 +97,20 @@ fn section(
         writeln!(out, "\n  {}", heading(title))?;
     }
     lines.try_for_each(|line| writeln!(out, "{line}"))
+}
+
+/// `text` less the time that klog or logrus put first, since the line has just shown one.
+fn without_header(text: &str) -> &str {
+    let after = |end| text.split_once(end).map_or(text, |(_, message)| message);
+    match text.as_bytes() {
+        [b'I' | b'W' | b'E' | b'F', b'0' | b'1', _, _, _, b' ', ..] => after("] "),
+        _ if text.starts_with("time=\"") => after("\" "),
+        _ => text,
+    }
+}
+
+pub(super) fn times(count: u64) -> String {
+    if count == 1 { "once".to_owned() } else { format!("{count} times") }
 }
 
 fn moment(time: Timestamp) -> String {

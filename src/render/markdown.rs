@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use firstfault_model::{Incident, State, printable};
 
-use super::counted;
-use super::incident::{clock, particulars};
+
+use super::incident::{clock, particulars, times};
 
 /// Writes `incidents`, then the `summary` of what was read.
 pub(crate) fn report(
@@ -37,7 +37,7 @@ pub(crate) fn report(
         bullets(
             out,
             "This explains",
-            symptoms.map(|s| format!("{} ({})", s.title, counted(s.count, "time"))),
+            symptoms.map(|s| format!("{} ({})", s.title, times(s.count))),
         )?;
         let changes = incident.changes.iter();
         bullets(
