@@ -48,3 +48,5 @@ pub const LAST_RESORT: &str = "last_resort";
 pub const QUOTES_POD: &str = "quotes_pod";
 /// Present when that pod is one of the cluster's own.
 pub const SYSTEM_POD: &str = "system_pod";
+/// With [`LAST_RESORT`]: the lines are then reported as their own cause, not as `unknown`.
+pub const STANDS_ALONE: &str = "stands_alone";

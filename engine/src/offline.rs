@@ -58,9 +58,10 @@ impl Diagnosis {
             candidate.is_weak |= !candidate.has_lasted() && !is_still_failing(candidate);
         }
         if candidates.iter().all(|candidate| candidate.is_weak) {
-            let last_resort = candidates.iter_mut().find(|candidate| is_clear_failure(candidate));
-            if let Some((candidate, unknown)) = last_resort.zip(self.catalog.cause(UNKNOWN)) {
-                (candidate.cause, candidate.is_weak) = (unknown, false);
+            let failures = candidates.iter_mut().filter(|candidate| is_clear_failure(candidate));
+            if let Some(failure) = failures.min_by_key(|failure| !stands_alone(failure)) {
+                let unknown = self.catalog.cause(UNKNOWN).filter(|_| !stands_alone(failure));
+                (failure.cause, failure.is_weak) = (unknown.unwrap_or(failure.cause), false);
             }
         }
         let trees = graph::trees(&Edges::new(&self.catalog), candidates, |_| false);
@@ -104,6 +105,10 @@ fn is_clear_failure(candidate: &Candidate<'_>) -> bool {
         !episode.node.is_whole && lines_needed.any(|count| episode.track.samples.len() >= count)
     };
     candidate.end.is_none() && candidate.episodes.iter().any(shows)
+}
+
+fn stands_alone(candidate: &Candidate<'_>) -> bool {
+    candidate.episodes.iter().any(|episode| episode.track.facts.contains_key(fact::STANDS_ALONE))
 }
 
 fn importance(tree: &Tree<'_>, incident: &Incident) -> impl Ord + use<> {

@@ -10,6 +10,9 @@ use toml::Table;
 
 use crate::{Error, Service};
 
+/// A file's name and content.
+type NamedFile = (&'static str, Vec<u8>);
+
 const TOKEN: &str = "agent.token";
 const CA: &str = "agent-ca.pem";
 const CERTIFICATE: &str = "agent-cert.pem";
@@ -91,7 +94,7 @@ impl AgentSettings {
         Ok(())
     }
 
-    fn keys_and_credentials(&self) -> Result<(Table, Vec<(&'static str, Vec<u8>)>), Error> {
+    fn keys_and_credentials(&self) -> Result<(Table, Vec<NamedFile>), Error> {
         let Credentials { token, token_file, ca_file, ca_fingerprint, cert_file, key_file } =
             &self.credentials;
         let mut keys = Table::new();

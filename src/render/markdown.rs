@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use firstfault_model::{Incident, State, printable};
 
-
 use super::incident::{clock, particulars, times};
 
 /// Writes `incidents`, then the `summary` of what was read.
@@ -65,7 +64,7 @@ fn bullets(
 /// `text` with all markup escaped, except the commands in backticks.
 pub(super) fn prose(text: &str) -> String {
     let text = printable(text.trim());
-    let has_whole_commands = text.matches('`').count() % 2 == 0;
+    let has_whole_commands = text.matches('`').count().is_multiple_of(2);
     let mut in_command = false;
     let mut escaped = String::new();
     for c in text.chars() {
