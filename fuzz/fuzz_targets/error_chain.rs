@@ -1,0 +1,31 @@
+//! Any text as messages: no panic, the prefilter passes whatever gives an event, and nothing that
+//! reaches an incident can steer a terminal.
+
+#![no_main]
+
+use std::sync::{Arc, LazyLock};
+
+use firstfault_catalog::{Catalog, Recogniser, record_of, redact};
+use firstfault_engine::Diagnosis;
+
+static CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Arc::new(Catalog::builtin()));
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let mut recogniser = Recogniser::new(Arc::clone(&CATALOG));
+    let mut events = Vec::new();
+    for record in text.lines().map(record_of) {
+        let before = events.len();
+        recogniser.read(&record, &mut events);
+        assert!(events.len() == before || recogniser.wants(redact(record.message).as_bytes()));
+    }
+    if events.is_empty() {
+        return;
+    }
+    let mut diagnosis = Diagnosis::new(Arc::clone(&CATALOG));
+    events.iter().for_each(|event| diagnosis.observe(event));
+    for incident in diagnosis.incidents() {
+        let evidence = incident.evidence.iter().map(|line| &line.text);
+        let mut shown = incident.fix.iter().chain(evidence).chain([&incident.title]);
+        assert!(shown.all(|text| !text.contains(['\x1b', '\r'])));
+    }
+});
