@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use firstfault_catalog::{Cause, Depth, OnePer, UNKNOWN};
+use firstfault_catalog::{Cause, Depth, OnePer, UNKNOWN, is_distribution};
 
 use crate::candidate::{Candidate, candidates, is_same_node};
 use crate::edges::{Edges, Scope};
@@ -159,6 +159,9 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
     {
         return true;
     }
+    if let Some(verdict) = excerpt_verdict(edges, cause, effect) {
+        return verdict;
+    }
     if cause.family() == effect.family() {
         let are_apart = [cause, effect].iter().all(|fault| fault.cause.one_per == OnePer::Subject)
             && cause.subjects().is_disjoint(&effect.subjects());
@@ -225,6 +228,26 @@ fn explains_exit(edges: &Edges, cause: &Candidate<'_>, exit: &Episode<'_>) -> bo
             && (cause.cause.depth > Depth::Symptom || episode.key.is_fatal)
     };
     !cause.is_one_workloads() && cause.episodes.iter().any(struck_it)
+}
+
+/// An excerpt that shows a component dying, and not why, says most by naming what is missing: that
+/// fault's fix leads to the right log. The kubelet's absence shows in too many ways to be named so.
+fn excerpt_verdict(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> Option<bool> {
+    let shows_loss_of = |fault: &Candidate<'_>, exit: &Candidate<'_>| {
+        let is_missed = |episode: &Episode<'_>| {
+            let component = episode.key.component.as_str();
+            !episode.node.is_whole
+                && !matches!(component, "" | "kubelet")
+                && !is_distribution(component)
+                && edges.after_loss_of(component, &fault.cause.id).is_some()
+        };
+        exit.cause.id == UNKNOWN && !fault.is_weak && exit.episodes.iter().all(is_missed)
+    };
+    if shows_loss_of(cause, effect) {
+        Some(true)
+    } else {
+        shows_loss_of(effect, cause).then_some(false)
+    }
 }
 
 /// A member that is cut off says that there is no leader, though the others have one. So the loss
