@@ -1,0 +1,79 @@
+{{- $agent := list . "agent" -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "firstfault.metadata" $agent | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "firstfault.labels" $agent | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "firstfault.labels" $agent | nindent 8 }}
+    spec:
+      {{- include "firstfault.pod" . | nindent 6 }}
+      hostNetwork: true
+      hostPID: {{ .Values.agent.hostPID }}
+      dnsPolicy: Default
+      {{- if not .Values.collector.url }}
+      hostAliases:
+        - ip: {{ required "set collector.url, or collector.clusterIP" .Values.collector.clusterIP | quote }}
+          hostnames: [firstfault-collector]
+      {{- end }}
+      priorityClassName: system-node-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: agent
+          image: {{ include "firstfault.image" . }}
+          # A restart must not need the registry.
+          imagePullPolicy: IfNotPresent
+          args:
+            - agent
+            - {{ printf "--collector=%s" (.Values.collector.url | default "https://firstfault-collector:7411") | quote }}
+            - {{ printf "--cluster=%v" .Values.cluster | quote }}
+            - --token-file=/credentials/token
+            - --host-root=/host
+            - --data-dir=/data
+            {{- range .Values.agent.extraArgs }}
+            - {{ . | quote }}
+            {{- end }}
+          env:
+            - name: FIRSTFAULT_NODE
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            - name: FIRSTFAULT_CA_FINGERPRINT
+              valueFrom:
+                secretKeyRef: {name: {{ .Values.agent.secret | quote }}, key: ca-fingerprint}
+          securityContext:
+            {{- include "firstfault.confined" . | nindent 12 }}
+            # Any other user would lose the capabilities.
+            runAsUser: 0
+            runAsGroup: 0
+            capabilities:
+              drop: [ALL]
+              add: {{ toJson .Values.agent.capabilities }}
+            seLinuxOptions: {type: spc_t}
+          resources:
+            {{- toYaml .Values.agent.resources | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: credentials, mountPath: /credentials, readOnly: true}
+            - {name: machine-id, mountPath: /host/etc/machine-id, readOnly: true}
+            {{- range $index, $path := .Values.agent.hostFolders }}
+            - {name: host-{{ $index }}, mountPath: {{ printf "/host%s" $path | quote }}, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: data
+          emptyDir: {}
+        - name: credentials
+          secret: {secretName: {{ .Values.agent.secret | quote }}}
+        - name: machine-id
+          hostPath: {path: /etc/machine-id, type: File}
+        {{- range $index, $path := .Values.agent.hostFolders }}
+        - name: host-{{ $index }}
+          hostPath: {path: {{ $path | quote }}, type: DirectoryOrCreate}
+        {{- end }}

@@ -1,0 +1,60 @@
+# The name that incidents give this cluster.
+cluster: default
+
+image:
+  # Push the release's image to your registry, and name it here.
+  repository: localhost/firstfault
+  # The chart's appVersion, if empty.
+  tag: ""
+  pullSecrets: []
+
+agent:
+  # A Secret with the keys `token` and `ca-fingerprint`.
+  secret: firstfault-agent
+  # More flags for `firstfault agent`.
+  extraArgs: []
+  # Lets the agent read components' command lines, and so learn their endpoints.
+  hostPID: true
+  # Add SYS_RESOURCE before Linux 5.11, and SYS_ADMIN before containerd 1.6.9.
+  capabilities: [BPF, PERFMON]
+  # The node's folders that it reads. Each is mounted read-only, and made if it is missing.
+  hostFolders:
+    - /var/log # the journal, pods' logs, and packages' changes
+    - /run/log # the journal, where it is volatile
+    - /etc/kubernetes/manifests # etcd's and the API server's addresses
+    - /etc/containerd # registries and mirrors
+    - /etc/systemd/system # components' proxies
+    - /etc/ssl/certs # the authorities that the runtime trusts
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {cpu: 500m, memory: 128Mi}
+
+collector:
+  # A collector outside the cluster, such as https://192.0.2.7:7411. If empty, the values below run
+  # one inside the cluster, where it shares the cluster's fate.
+  url: ""
+
+  # Agents dial this address, so that they need no DNS. It must be free in the Service range; this
+  # one suits kubeadm's default.
+  clusterIP: 10.96.0.74
+  # A Secret with ca.pem, server.pem and access.toml from `firstfault credentials init`.
+  secret: firstfault-collector
+  # More than one needs a database.
+  replicas: 1
+  database:
+    # A postgres:// URL. If neither is set, SQLite is kept in a volume.
+    url: ""
+    # Or a Secret that has the URL under the key `url`.
+    secret: ""
+  storage:
+    size: 5Gi
+    className: ""
+  # The TOML file: receivers, routes and other settings.
+  config: ""
+  # More variables, such as those that `config` names for its secrets.
+  env: []
+  nodeSelector: {}
+  tolerations: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 2Gi}
