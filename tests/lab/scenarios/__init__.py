@@ -1,9 +1,9 @@
 """Every scenario, by name."""
 
-from . import control_plane, lifecycle, nodes, quiet, registry
+from . import control_plane, lifecycle, nodes, packages, quiet, registry
 
 SCENARIOS = {
     scenario.name: scenario
-    for group in (registry, control_plane, nodes, lifecycle, quiet)
+    for group in (registry, control_plane, nodes, lifecycle, packages, quiet)
     for scenario in group.SCENARIOS
 }
