@@ -26,7 +26,11 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
-  if (target instanceof HTMLElement && target.matches(".copyable") && ["Enter", " "].includes(key)) {
+  if (
+    target instanceof HTMLElement &&
+    target.matches(".copyable") &&
+    ["Enter", " "].includes(key)
+  ) {
     event.preventDefault();
     copy(target);
   }

@@ -9,7 +9,8 @@ const COURTESY = 4;
 
 /** @param {Node} node */
 function keyOf(node) {
-  const name = node instanceof Element && (node.getAttribute("id") ?? node.getAttribute("data-key"));
+  const name =
+    node instanceof Element && (node.getAttribute("id") ?? node.getAttribute("data-key"));
   return `${node.nodeName} ${name || ""}`;
 }
 
@@ -88,7 +89,9 @@ function report(problem, since) {
   if (!(live && stale)) return;
   live.hidden = problem !== undefined;
   stale.hidden = problem === undefined;
-  const text = problem ? `Not updated since ${since.toISOString().slice(11, 19)} UTC. ${problem}` : "";
+  const text = problem
+    ? `Not updated since ${since.toISOString().slice(11, 19)} UTC. ${problem}`
+    : "";
   if (stale.textContent !== text) stale.textContent = text;
 }
 
