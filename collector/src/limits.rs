@@ -6,6 +6,8 @@ use std::time::Duration;
 pub(crate) const CONNECTIONS: usize = 30_000;
 pub(crate) const STREAMS_PER_CONNECTION: u32 = 32;
 pub(crate) const HANDSHAKE: Duration = Duration::from_secs(10);
+/// A connection over TLS that has shown no valid credential by then is closed.
+pub(crate) const PROBATION: Duration = Duration::from_secs(30);
 /// A batch or a rule set, and what goes with it.
 pub(crate) const MESSAGE_BYTES: usize = firstfault_proto::MAX_BATCH_BYTES + (256 << 10);
 

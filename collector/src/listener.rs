@@ -11,9 +11,11 @@ use firstfault_proto::client::fingerprint;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::Sleep;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::access::{Access, Peer};
@@ -84,6 +86,8 @@ async fn accept(tcp: TcpListener, access: Option<Arc<Access>>, accepted: mpsc::S
 pub(crate) struct Connection {
     stream: Either<TcpStream, Box<TlsStream<TcpStream>>>,
     peer: Peer,
+    /// Keeps those with no credential from using up the room for connections.
+    deadline: Option<Pin<Box<Sleep>>>,
     _place: OwnedSemaphorePermit,
 }
 
@@ -99,13 +103,30 @@ impl Connection {
     ) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         let Some(access) = access else {
-            return Ok(Self { stream: Either::Left(socket), peer: Peer::Local, _place: place });
+            return Ok(Self {
+                stream: Either::Left(socket),
+                peer: Peer::Local,
+                deadline: None,
+                _place: place,
+            });
         };
         let handshake = TlsAcceptor::from(access.tls()).accept(socket);
         let tls = tokio::time::timeout(limits::HANDSHAKE, handshake).await??;
         let shown = tls.get_ref().1.peer_certificates().and_then(<[_]>::first);
-        let peer = Peer::Remote { certificate: shown.map(|certificate| fingerprint(certificate)) };
-        Ok(Self { stream: Either::Right(Box::new(tls)), peer, _place: place })
+        let certificate = shown.map(|certificate| fingerprint(certificate));
+        let peer = Peer::Remote { certificate, probation: CancellationToken::new() };
+        let deadline = Some(Box::pin(tokio::time::sleep(limits::PROBATION)));
+        Ok(Self { stream: Either::Right(Box::new(tls)), peer, deadline, _place: place })
+    }
+
+    fn check_deadline(&mut self, context: &mut Context<'_>) -> io::Result<()> {
+        if self.deadline.as_mut().is_some_and(|at| at.as_mut().poll(context).is_ready()) {
+            if matches!(&self.peer, Peer::Remote { probation, .. } if !probation.is_cancelled()) {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            self.deadline = None;
+        }
+        Ok(())
     }
 }
 
@@ -131,6 +152,7 @@ impl AsyncRead for Connection {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        self.check_deadline(context)?;
         Pin::new(&mut self.stream).poll_read(context, buffer)
     }
 }
@@ -141,6 +163,7 @@ impl AsyncWrite for Connection {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.check_deadline(context)?;
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
 
@@ -150,5 +173,36 @@ impl AsyncWrite for Connection {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::StreamExt;
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+    use crate::credentials::Authority;
+
+    #[tokio::test]
+    async fn only_a_connection_that_was_let_in_may_stay() {
+        let dir = tempfile::tempdir().unwrap();
+        let authority = Authority::new(dir.path());
+        authority.init(&[]).unwrap();
+        let access = Some(Arc::new(Access::load(dir.path().to_owned()).unwrap()));
+        let mut listener = Listener::bind(([127, 0, 0, 1], 0).into(), access).unwrap();
+        let ca_file = Some(authority.ca_file());
+        let credentials = firstfault_proto::client::Credentials { ca_file, ..Default::default() };
+        let target = firstfault_proto::client::Target::new(&listener.url(), credentials).unwrap();
+        let _clients = (target.connect().await.unwrap(), target.connect().await.unwrap());
+        let mut known = listener.next().await.unwrap().unwrap();
+        let mut stranger = listener.next().await.unwrap().unwrap();
+        let Peer::Remote { probation, .. } = &known.peer else { panic!("it is not TLS") };
+        probation.cancel();
+
+        tokio::time::pause();
+        tokio::time::sleep(limits::PROBATION * 2).await;
+        assert_eq!(stranger.read_u8().await.unwrap_err().kind(), io::ErrorKind::TimedOut);
+        known.read_u8().await.unwrap();
     }
 }

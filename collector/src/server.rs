@@ -125,6 +125,9 @@ impl Collector {
             readiness: Default::default(),
             stop: CancellationToken::new(),
         });
+        if shared.store.is_shared() {
+            tracing::info!(replica = shared.replica, "sharing a database");
+        }
         match upkeep::refresh(&shared).await {
             Err(error @ (store::Error::Connect(_) | store::Error::Database(_))) => {
                 shared.store_failed(&error)

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
+use tokio_util::sync::CancellationToken;
 
 pub use self::grant::{Clusters, Grant, Role};
 pub(crate) use self::hosts::host_name;
@@ -40,8 +41,13 @@ pub(crate) fn random_hex(bytes: usize) -> String {
 pub(crate) enum Peer {
     /// It came to a listener on loopback that wants no credentials.
     Local,
-    /// It came over TLS, with the digest of its client certificate if it showed one.
-    Remote { certificate: Option<String> },
+    /// It came over TLS.
+    Remote {
+        /// The digest of its client certificate, if it showed one.
+        certificate: Option<String>,
+        /// Cancelled by its first valid credential. Until then the connection has a deadline.
+        probation: CancellationToken,
+    },
 }
 
 /// The digest of a secret, or of a certificate whose key the caller holds.

@@ -110,6 +110,12 @@ impl Owner {
     }
 
     async fn step(mut self, shared: &Shared) -> Result<Self, Interruption> {
+        // Another replica may have come and gone, and removed log that this one never read. With
+        // nothing to commit, it would not find out.
+        let progress = shared.progress.borrow().get(&self.lease.cluster).copied();
+        if progress.is_some_and(|progress| progress.supersedes(&self.lease)) {
+            return Err(Interruption::Fenced);
+        }
         let (began, mut folded) = (Instant::now(), Folded::default());
         let (now, is_behind) = loop {
             let now = Timestamp::now();

@@ -17,7 +17,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 pub(crate) use self::operator::wire_silence;
-use crate::access::{Caller, Peer};
+use crate::access::Caller;
 use crate::limits;
 use crate::listener::Listener;
 use crate::service::{Refusal, Service, bearer_token};
@@ -70,7 +70,7 @@ pub(crate) async fn serve(listener: Listener, service: Arc<Service>) {
 }
 
 fn authenticate(service: &Service, mut request: Request<()>) -> Result<Request<()>, Status> {
-    let peer = request.extensions().get().unwrap_or(&Peer::Remote { certificate: None });
+    let peer = request.extensions().get().ok_or_else(|| Status::internal("the peer is unknown"))?;
     let header = request.metadata().get("authorization").and_then(|value| value.to_str().ok());
     let caller = service.authenticate(peer, header.and_then(bearer_token))?;
     request.extensions_mut().insert(caller);

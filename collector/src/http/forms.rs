@@ -71,7 +71,10 @@ async fn sign_in(
     FormBody(Fields { token, back, .. }): FormBody<Fields>,
 ) -> Response {
     let token = token.trim();
-    let caller = service.authenticate(&Peer::Remote { certificate: None }, Some(token));
+    let caller = service.authenticate(
+        &Peer::Remote { certificate: None, probation: Default::default() },
+        Some(token),
+    );
     match caller.and_then(|caller| caller.clusters(Role::Reader).map(drop)) {
         Ok(()) => (cookie(token, SESSION_SECONDS), redirect("./", &back)).into_response(),
         Err(refusal) => {

@@ -27,7 +27,7 @@ pub(super) async fn authenticate(
 ) -> Result<Response> {
     let headers = request.headers();
     let token = text(headers, "authorization").map_or_else(|| cookie(headers), bearer_token);
-    if token.is_none() && peer == (Peer::Remote { certificate: None }) {
+    if token.is_none() && matches!(peer, Peer::Remote { certificate: None, .. }) {
         return Err(NO_CREDENTIAL);
     }
     let caller = service.authenticate(&peer, token)?;

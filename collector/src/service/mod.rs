@@ -66,8 +66,8 @@ impl Service {
     pub(crate) fn authenticate(&self, peer: &Peer, token: Option<&str>) -> Result<Caller> {
         let caller = match (peer, &self.access) {
             (Peer::Local, _) => Ok(Caller::LOCAL),
-            (Peer::Remote { certificate }, Some(access)) => {
-                access.admit(certificate.as_deref(), token)
+            (Peer::Remote { certificate, probation }, Some(access)) => {
+                access.admit(certificate.as_deref(), token).inspect(|_| probation.cancel())
             }
             (Peer::Remote { .. }, None) => {
                 Err(Refusal::Unauthenticated("no credential is valid here"))

@@ -30,6 +30,14 @@ pub(crate) struct Progress {
     pub(crate) folded: u64,
     /// Rises whenever an incident changes.
     pub(crate) version: u64,
+    fence: u64,
+}
+
+impl Progress {
+    /// Whether `lease` has been taken from its holder.
+    pub(crate) fn supersedes(&self, lease: &Lease) -> bool {
+        self.fence > lease.fence
+    }
 }
 
 #[derive(Debug, Default)]
@@ -91,9 +99,11 @@ impl Store {
 
     /// Every cluster, by name.
     pub(crate) async fn progress(&self) -> Result<BTreeMap<String, Progress>> {
-        let query = "SELECT cluster, folded, version FROM correlations";
+        let query = "SELECT cluster, folded, version, fence FROM correlations";
         let rows = self.read(|sql| sql.all(query, params![])).await?.into_iter();
-        Ok(rows.map(|(cluster, folded, version)| (cluster, Progress { folded, version })).collect())
+        Ok(rows
+            .map(|(name, folded, version, fence)| (name, Progress { folded, version, fence }))
+            .collect())
     }
 
     /// Says that `replica` is alive for `term` more, and returns all that are. Times are the

@@ -88,9 +88,10 @@ impl Store {
 
 fn has_room(sql: &mut Sql, cluster: &str) -> Result<bool> {
     let nodes = sql.number("SELECT count(*) FROM nodes WHERE cluster = $1", params![cluster])?;
-    let others = "SELECT count(*) FROM clusters WHERE name <> $1";
+    let clusters = "SELECT count(*) FROM clusters
+                  WHERE EXISTS (SELECT 1 FROM nodes WHERE cluster = clusters.name)";
     Ok(nodes < limits::NODES_PER_CLUSTER
-        && (nodes > 0 || sql.number(others, params![cluster])? < limits::CLUSTERS))
+        && (nodes > 0 || sql.number(clusters, params![])? < limits::CLUSTERS))
 }
 
 pub(super) fn save<'a>(sql: &mut Sql, records: impl Iterator<Item = &'a NodeRecord>) -> Result<()> {

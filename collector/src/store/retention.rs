@@ -1,4 +1,4 @@
-//! Keeps the tables bounded. An unresolved incident is never removed.
+//! Keeps the tables bounded. An incident stays while it is unresolved, or someone is yet to hear.
 
 use std::time::Duration;
 
@@ -38,8 +38,9 @@ impl Store {
         let mut excess = total.saturating_sub(retention.bytes);
         let (cutoff, mut removed) = (before(now, retention.age), 0);
         loop {
-            let query =
-                "SELECT id, place, size FROM incidents WHERE place < $1 ORDER BY place LIMIT $2";
+            let query = "SELECT id, place, size FROM incidents WHERE place < $1 AND NOT EXISTS
+                (SELECT 1 FROM outbox WHERE incident = incidents.id AND outbox.state = 'pending')
+                ORDER BY place LIMIT $2";
             let oldest = self
                 .read(move |sql| sql.all::<(String, i64, u64)>(query, params![UNRESOLVED, STEP]));
             let doomed = oldest.await?.into_iter().map_while(|(id, ended, size)| {

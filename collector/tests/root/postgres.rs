@@ -184,3 +184,14 @@ async fn tls_to_the_database_checks_its_certificate() {
                          WHERE application_name = 'firstfault'";
     assert_eq!(server.psql(all_encrypted).unwrap(), "t");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn an_owner_that_was_replaced_for_a_while_takes_its_cluster_again() {
+    let server = Postgres::started();
+    let (_collector, connection) = start(on(&server.url("postgres"))).await;
+    tell(&connection, "a", "node-1", vec![fault("x", 1)]).await;
+    incidents_when(&connection, |all| all.iter().any(|it| it.state == State::Open)).await;
+    server.psql("UPDATE correlations SET owner = 'passing', fence = fence + 1").unwrap();
+    until(async || server.psql("SELECT owner FROM correlations").unwrap() != "passing").await;
+}

@@ -156,7 +156,9 @@ pub(crate) async fn incidents_when(
         if expected(&incidents) {
             return incidents;
         }
-        assert!(Instant::now() < deadline, "not as expected: {incidents:#?}");
+        let gist =
+            incidents.iter().map(|it| (&it.cluster, &it.cause, it.state, it.count, &it.nodes));
+        assert!(Instant::now() < deadline, "not as expected: {:?}", gist.collect::<Vec<_>>());
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }

@@ -117,7 +117,9 @@ pub(super) async fn pruning_removes_the_oldest_history_and_nothing_live(store: S
     commit(&store, Commit { outgoing, ..changing(history.chain([open("live", Info)])) }).await;
 
     let by_age = Retention { age: Duration::from_secs(350), ..Retention::default() };
-    assert_eq!(store.prune(by_age, at(500)).await.unwrap(), 2);
+    assert_eq!(store.prune(by_age, at(500)).await.unwrap(), 1, "one is yet to be notified");
+    store.write(|sql| sql.script("UPDATE outbox SET state = 'delivered'")).await.unwrap();
+    assert_eq!(store.prune(by_age, at(500)).await.unwrap(), 1);
     assert!(store.told("0").await.unwrap().is_empty());
     let bytes = serde_json::to_vec(&resolved("4", 400)).unwrap().len() as u64;
     store.prune(Retention { bytes, ..Retention::default() }, at(500)).await.unwrap();
