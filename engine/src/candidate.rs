@@ -205,10 +205,15 @@ impl<'m> Candidate<'m> {
         if self.blame.has_spare { stated.min(Severity::Warning) } else { stated }
     }
 
-    /// Whether it is about one workload, and so cannot be what ails the cluster.
+    /// Whether every sighting says that there is another way, as there is past a dead mirror.
+    pub(crate) fn has_fallback(&self) -> bool {
+        self.episodes.iter().all(|episode| episode.key.severity == Some(Severity::Warning))
+    }
+
+    /// Whether it is about one workload or one mirror, and so cannot be what ails the cluster.
     pub(crate) fn is_one_workloads(&self) -> bool {
         match self.need().filter(|_| self.family() == "registry") {
-            Some(need) => need == Need::Workload,
+            Some(need) => need == Need::Workload || self.has_fallback(),
             None => self.stated_severity() == Severity::Info,
         }
     }

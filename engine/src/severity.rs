@@ -26,9 +26,8 @@ fn of(memory: &Memory, candidate: &Candidate<'_>) -> Severity {
     if candidate.family() != "registry" {
         return stated;
     }
-    let has_fallback = candidate.episodes.iter().all(|e| e.key.severity == Some(Severity::Warning));
     match candidate.need() {
-        Some(Need::Cluster) if !has_fallback => Severity::Critical,
+        Some(Need::Cluster) if !candidate.has_fallback() => Severity::Critical,
         Some(Need::Workload) if !used_to_work(memory, candidate) => {
             // Anyone who can make a pod can name a registry that is not there.
             let is_excerpt = candidate.episodes.iter().all(|episode| !episode.node.is_whole);

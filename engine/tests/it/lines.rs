@@ -37,6 +37,10 @@ pub(crate) const SANDBOX_PULL_TIMES_OUT: Line = (
     "containerd",
     r#"failed to get sandbox image "registry.example.test/pause:3": Head "https://registry.example.test/v2/pause/manifests/3": dial tcp 192.0.2.50:443: i/o timeout"#,
 );
+pub(crate) const MIRROR_REFUSES: Line = (
+    "containerd",
+    r#"msg="trying next host" error="failed to do request: Head \"https://mirror.example.test/v2/pause/manifests/3?ns=registry.example.test\": dial tcp 192.0.2.51:443: connect: connection refused""#,
+);
 pub(crate) const APP_PULL_TIMES_OUT: Line = (
     "containerd",
     r#"failed to pull and unpack image "registry.example.test/app:1": Head "https://registry.example.test/v2/app/manifests/1": dial tcp 192.0.2.50:443: i/o timeout"#,

@@ -157,3 +157,14 @@ fn a_client_that_is_slow_to_reconnect_does_not_undo_the_recovery() {
     cluster.wait(10);
     assert_eq!(cluster.only().state, State::Resolved);
 }
+
+#[test]
+fn a_dead_mirror_is_a_warning_and_explains_nothing() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(30, |cluster| {
+        cluster.log("n2", MIRROR_REFUSES);
+        cluster.log("n2", API_REFUSED);
+    });
+    assert!(cluster.live().contains(&"registry.unreachable open warning n2".to_owned()));
+    assert_eq!((cluster.live().len(), cluster.told.len()), (2, 0));
+}
