@@ -80,7 +80,7 @@ class Scenario:
     layout: Layout = field(default_factory=Layout)
     # The nodes that boot with an agent. Steps may install others, in any way.
     agents: Sequence[int] = (1, 2, 3)
-    # How often each node gets a Job; 0 for never.
+    # How often each node gets a Job; 0 for never. Jobs take most of a running lab's CPU.
     job_period: float = 20
     opens_within: float = 120
     # How long the incidents must then stay as they are.
