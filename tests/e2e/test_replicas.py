@@ -81,6 +81,8 @@ def test_nothing_is_lost_or_doubled_while_replicas_and_the_database_fail(pipelin
         urls = [f"--collector=http://127.0.0.1:{port}" for port in ports]
         pipeline.agent(cluster, "--cluster", cluster, *urls)
 
+    takeovers = {}
+
     def share_the_work():
         owners = database.owners()
         return len(owners) == len(CLUSTERS) and len(set(owners.values())) > 1
@@ -99,9 +101,7 @@ def test_nothing_is_lost_or_doubled_while_replicas_and_the_database_fail(pipelin
             "its clusters to move",
             lambda: (owners := database.owners()) and name_of(victim) not in owners.values(),
         )
-        seconds = time.monotonic() - began
-        print(f"{group}: {shares[name_of(victim)]} clusters moved in {seconds:.1f} s")
-        assert seconds < TAKEOVER_SECONDS
+        takeovers[group] = round(time.monotonic() - began, 1)
         return victim
 
     pipeline.wait_for("every agent", share_the_work)
@@ -147,4 +147,7 @@ def test_nothing_is_lost_or_doubled_while_replicas_and_the_database_fail(pipelin
     ids = {it[3] for it in found}
     pipeline.wait_for("every notification", lambda: {it for it, _ in opened()} == ids)
     assert len(opened()) == len(ids)
+
+    print(f"seconds to take over: {takeovers}")
+    assert max(takeovers.values()) < TAKEOVER_SECONDS
     assert all(replica.stop() < 5 for replica in replicas)
