@@ -65,8 +65,10 @@ impl Error {
         if status.source().is_some() {
             return Self::unreachable(url, status);
         }
+        // tonic's words for an answer that is a web page, as from the collector's other port.
+        let is_not_grpc = status.message().contains("while receiving response with status");
         let message = match (status.code(), printable(status.message())) {
-            (Code::Unimplemented, _) => {
+            (code, _) if code == Code::Unimplemented || is_not_grpc => {
                 format!("{url} is not a collector's gRPC port, or that collector is too old")
             }
             (Code::Unauthenticated | Code::PermissionDenied, message) => {
