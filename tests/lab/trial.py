@@ -72,10 +72,11 @@ class Trial:
             return verdict.unmet(scenario, observer.incidents)
 
         if eventually(lambda: not unmet(), scenario.opens_within):
-            has_changed = eventually(unmet, scenario.stays)
-            self.result.failures += [
-                f"it was right, but then {why}" for why in unmet() if has_changed
-            ]
+            until, lapses = time.monotonic() + scenario.stays, unmet()
+            while not lapses and time.monotonic() < until:
+                time.sleep(0.25)
+                lapses = unmet()
+            self.result.failures += [f"it was right, but then {why}" for why in lapses]
         else:
             self.result.failures += unmet()
         for index, expect in enumerate(scenario.expect):
