@@ -50,3 +50,5 @@ pub const QUOTES_POD: &str = "quotes_pod";
 pub const SYSTEM_POD: &str = "system_pod";
 /// With [`LAST_RESORT`]: the lines are then reported as their own cause, not as `unknown`.
 pub const STANDS_ALONE: &str = "stands_alone";
+/// Present when the line names the pod that wants the image.
+pub const NAMES_POD: &str = "names_pod";

@@ -6,7 +6,7 @@ use firstfault_catalog::{Cause, Lasts, OnePer};
 use firstfault_model::{ResolutionReason, Severity};
 
 use crate::blame::Blame;
-use crate::episode::{Context, End, Episode, STRAGGLE, episodes};
+use crate::episode::{Context, End, Episode, STRAGGLE, episodes, is_each_nodes_own};
 use crate::memory::Faults;
 use crate::nodes::{Directory, Presence, is_loopback};
 use crate::time::{FOREVER, Millis, SECOND, Stretch};
@@ -17,6 +17,8 @@ const SLACK: Millis = 5 * SECOND;
 
 /// A fault that is going on is logged more often than this, at first.
 const FADE: Millis = 15 * SECOND;
+/// What a single blow to a host breaks shows within this time.
+const ONE_OFF_FADE: Millis = 90 * SECOND;
 
 /// One fault, which may be the root of an incident or a symptom in another's.
 #[derive(Debug)]
@@ -28,6 +30,7 @@ pub(crate) struct Candidate<'m> {
     pub(crate) support: Vec<Episode<'m>>,
     /// It has only weak lines, so it can be a symptom and no more.
     pub(crate) is_weak: bool,
+    pub(crate) subjects: BTreeSet<&'m str>,
     pub(crate) seen: Stretch,
     pub(crate) end: Option<End>,
     /// The last moment at which it may have been there.
@@ -161,13 +164,16 @@ impl<'m> Candidate<'m> {
         let seen =
             episodes.iter().map(|episode| episode.seen).fold(Stretch::untimed(0), Stretch::joined);
         let blame = Blame::of(directory, cause, &episodes);
-        let end = end_of(&episodes, seen, cause.one_per != OnePer::Place || blame.is_on_server);
+        let is_shared =
+            blame.is_on_server || (cause.one_per != OnePer::Place && !is_each_nodes_own(cause));
+        let end = end_of(&episodes, seen, is_shared);
         let until = match end {
             None => FOREVER,
             Some(End { at, reason: ResolutionReason::Recovered }) => at.max(seen.last),
             Some(_) => seen.last,
         };
-        Self { cause, episodes, support: Vec::new(), is_weak, seen, end, until, blame }
+        let subjects = episodes.iter().map(|episode| episode.key.subject.as_str()).collect();
+        Self { cause, episodes, subjects, support: Vec::new(), is_weak, seen, end, until, blame }
     }
 
     fn is_supported_by(&self, episode: &Episode<'_>) -> bool {
@@ -241,9 +247,13 @@ impl<'m> Candidate<'m> {
         let is_blip = |episode: &Episode<'_>| {
             episode.node.is_whole && !episode.is_fatal && !episode.has_lasted
         };
+        let is_over = |episode: &Episode<'_>| episode.node.is_whole && !episode.is_fatal;
+        // One kill or dropped packet opens at once, and is then only waiting for its quiet.
+        let was_one_off = self.family() == "host"
+            && self.seen.last + ONE_OFF_FADE < moment
+            && self.episodes.iter().all(is_over);
         self.cause.lasts == Lasts::WhileLogged
-            && self.seen.last + FADE < moment
-            && self.episodes.iter().all(is_blip)
+            && (was_one_off || self.seen.last + FADE < moment && self.episodes.iter().all(is_blip))
     }
 
     pub(crate) fn is_fatal(&self) -> bool {
@@ -252,7 +262,9 @@ impl<'m> Candidate<'m> {
 
     /// Who needs the images that it is about, at most. None if it names no image.
     pub(crate) fn need(&self) -> Option<Need> {
-        self.all_episodes().filter_map(|episode| Some(episode.key.pull.as_ref()?.1)).max()
+        let most =
+            self.all_episodes().filter_map(|episode| Some(episode.key.pull.as_ref()?.1)).max();
+        most.map(|need| if need == Need::NamedWorkload { Need::Workload } else { need })
     }
 
     pub(crate) fn all_episodes(&self) -> impl Iterator<Item = &Episode<'m>> {
@@ -261,10 +273,6 @@ impl<'m> Candidate<'m> {
 
     pub(crate) fn count(&self) -> u64 {
         self.all_episodes().fold(0, |sum, episode| sum.saturating_add(episode.seen.count))
-    }
-
-    pub(crate) fn subjects(&self) -> BTreeSet<&'m str> {
-        self.episodes.iter().map(|episode| episode.key.subject.as_str()).collect()
     }
 
     /// The nodes that saw it.

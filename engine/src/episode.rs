@@ -140,7 +140,7 @@ struct Success<'a> {
 impl<'a> Judge<'a> {
     fn new(context: Context<'a>, cause: &'a Cause, key: &'a Key, node: &'a Node) -> Self {
         let of_component = |name| context.memory.marks(name, &key.component)?.get(&key.node);
-        let successes = cause.recovers.iter().flat_map(|name| successes(context, name, key));
+        let successes = cause.recovers.iter().flat_map(|name| successes(context, cause, name, key));
         Self {
             memory: context.memory,
             cause,
@@ -249,8 +249,13 @@ impl<'a> Judge<'a> {
     }
 }
 
+/// Whether one node getting over `cause` says nothing of another: each has its own credentials.
+pub(crate) fn is_each_nodes_own(cause: &Cause) -> bool {
+    cause.id.starts_with("cert.") || cause.id.starts_with("auth.")
+}
+
 /// The sightings that the name `name` in a cause's `recovers` stands for, for one track.
-fn successes<'a>(context: Context<'a>, name: &str, key: &Key) -> Vec<Success<'a>> {
+fn successes<'a>(context: Context<'a>, cause: &Cause, name: &str, key: &Key) -> Vec<Success<'a>> {
     let memory = context.memory;
     let dialled = key.address().unwrap_or(&key.subject);
     let found: Vec<&ByNode> = match name {
@@ -275,6 +280,7 @@ fn successes<'a>(context: Context<'a>, name: &str, key: &Key) -> Vec<Success<'a>
     let (must_wait, silence) = (!context.is_final, stated.unwrap_or(0));
     // The client that a server complains of recovers on its own node.
     let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere)
+        && (key.peer.is_some() || !is_each_nodes_own(cause))
         || matches!(key.peer, Some(Peer::Client(_)));
     let on_nodes = |nodes: &'a ByNode| match counts_anywhere {
         true => nodes.values().collect(),

@@ -164,7 +164,7 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
     }
     if cause.family() == effect.family() {
         let are_apart = [cause, effect].iter().all(|fault| fault.cause.one_per == OnePer::Subject)
-            && cause.subjects().is_disjoint(&effect.subjects());
+            && cause.subjects.is_disjoint(&effect.subjects);
         if are_apart {
             return false;
         }

@@ -49,6 +49,9 @@ struct Entry {
     /// The tracks of its root, and when they showed it: how it is found again at the next tick.
     tracks: BTreeSet<u64>,
     seen: Stretch,
+    /// The tracks of its symptoms, which end with it when a person ends it.
+    #[serde(default)]
+    symptom_tracks: BTreeSet<u64>,
     /// How many nodes it had when people were last told.
     nodes_told: usize,
     /// What it counted before it came back, if it has.
@@ -121,7 +124,7 @@ impl Ledger {
         let is_live =
             |entry: &&mut Entry| entry.incident.id == id && entry.incident.state != State::Resolved;
         let entry = self.entries.iter_mut().find(is_live)?;
-        let tracks = std::mem::take(&mut entry.tracks);
+        let tracks = &entry.tracks | &entry.symptom_tracks;
         self.updates.extend(entry.close(now, ResolutionReason::Manual, None));
         Some(tracks)
     }
@@ -212,6 +215,7 @@ impl Ledger {
         Entry {
             incident,
             tracks: BTreeSet::new(),
+            symptom_tracks: BTreeSet::new(),
             seen: Stretch::untimed(0),
             nodes_told: 0,
             earlier: None,
@@ -229,6 +233,9 @@ fn advance(
     let (root, old) = (&tree.root, &entry.incident);
     let is_same_episode = entry.claims(root);
     entry.tracks = root.episodes.iter().map(|episode| episode.track.number).collect();
+    let symptoms = tree.candidates().skip(1).flat_map(|symptom| &symptom.episodes);
+    entry.symptom_tracks =
+        symptoms.chain(&root.support).map(|episode| episode.track.number).collect();
     entry.seen = Stretch { count: root.count(), ..root.seen };
     if old.state == State::Resolved && incident.state != State::Open && is_same_episode {
         return None;

@@ -21,6 +21,7 @@ const SUBJECTS_PER_CAUSE: usize = 200;
 const TRACKS_PER_CAUSE_AND_NODE: usize = 400;
 const DETAILED_TRACKS_PER_SUBJECT: usize = 40;
 const SUBJECTS_PER_SUCCESS: usize = 5000;
+const MOST_IMAGES: usize = 4000;
 const MOST_SUCCESS_NAMES: usize = 200;
 const CHANGES_PER_NODE: usize = 100;
 const NAMES_PER_NODE: usize = 64;
@@ -106,8 +107,10 @@ impl Memory {
     }
 
     pub(crate) fn mark(&mut self, name: &str, subject: &str, node: &str, when: Stretch) {
+        // Images come without end, and must leave room for their registries.
+        let most_subjects = if is_image(subject) { MOST_IMAGES } else { SUBJECTS_PER_SUCCESS };
         let times = entry(&mut self.marks, name, MOST_SUCCESS_NAMES)
-            .and_then(|subjects| entry(subjects, subject, SUBJECTS_PER_SUCCESS))
+            .and_then(|subjects| entry(subjects, subject, most_subjects))
             .and_then(|nodes| entry(nodes, node, MOST_NODES));
         if let Some(times) = times {
             times.add(when, self.most_stretches);
@@ -171,14 +174,16 @@ impl Memory {
 
     /// Forgets successes and changes up to `moment`, but for each success's last since `expiry`.
     pub(crate) fn forget_marks(&mut self, moment: Millis, expiry: Millis) {
-        let keeps = |times: &mut Times| {
+        let keeps = |times: &mut Times, expiry: Millis| {
             times
                 .forget_until(times.last().map_or(moment, |last| moment.min(last - 1)).max(expiry));
             times.last().is_some()
         };
         for subjects in self.marks.values_mut() {
-            subjects.retain(|_, nodes| {
-                nodes.retain(|_, times| keeps(times));
+            let is_crowded = subjects.len() > MOST_IMAGES * 3 / 4;
+            subjects.retain(|subject, nodes| {
+                let expiry = if is_crowded && is_image(subject) { moment } else { expiry };
+                nodes.retain(|_, times| keeps(times, expiry));
                 !nodes.is_empty()
             });
         }
@@ -239,6 +244,10 @@ impl Serialize for Faults {
     fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         output.collect_seq(&self.tracks)
     }
+}
+
+fn is_image(subject: &str) -> bool {
+    subject.contains('/')
 }
 
 /// The entry for `name`, made if there is room for it.

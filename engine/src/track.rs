@@ -65,6 +65,8 @@ pub(crate) enum Need {
     Workload,
     /// It has the name of a cluster component's image.
     Likely,
+    /// Whatever its name, the line says that a workload's pod wants it.
+    NamedWorkload,
     /// The line says that a sandbox, a system pod or kubeadm needs it.
     Cluster,
 }
@@ -94,6 +96,7 @@ impl Key {
             facts.get(fact::CLIENT).cloned().or(has(fact::CLIENT_AT_FAULT).then(String::new));
         let need = match () {
             () if has(fact::CLUSTER_NEEDS_IMAGE) || event.component == "kubeadm" => Need::Cluster,
+            () if has(fact::NAMES_POD) => Need::NamedWorkload,
             () if has(fact::CLUSTER_IMAGE) => Need::Likely,
             () => Need::Workload,
         };

@@ -110,6 +110,8 @@ impl Harvest {
 pub(super) struct Lines<'a> {
     pub(super) harvest: &'a mut Harvest,
     pub(super) written: Timestamp,
+    /// They were written since the last look, so they are no history, whatever their stamps say.
+    pub(super) are_new: bool,
 }
 
 impl Sink for Lines<'_> {
@@ -118,9 +120,12 @@ impl Sink for Lines<'_> {
     }
 
     fn record(&mut self, record: &Record<'_>) {
-        // A time well after the write has been read in the wrong zone.
-        let is_possible =
-            |time: &Timestamp| time.duration_since(self.written) < SignedDuration::from_mins(10);
+        // A time well after the write, or well before a new line's, was read in the wrong zone.
+        let is_possible = |time: &Timestamp| {
+            let ahead = time.duration_since(self.written);
+            ahead < SignedDuration::from_mins(10)
+                && (!self.are_new || ahead > SignedDuration::from_mins(-15))
+        };
         let time = record.time.filter(is_possible).or(Some(self.written));
         if !record.program.starts_with("firstfault") {
             self.harvest.read(Record { time, source: Source::File, ..*record }, None);

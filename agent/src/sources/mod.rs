@@ -178,7 +178,7 @@ impl Sources {
     /// Takes a line that `program` has just printed.
     pub(crate) fn read_output(&mut self, parser: &mut LineParser, line: &[u8]) {
         let now = Timestamp::now();
-        let sink = &mut Lines { harvest: &mut self.harvest, written: now };
+        let sink = &mut Lines { harvest: &mut self.harvest, written: now, are_new: true };
         parser.line(line, now, sink);
         parser.flush(sink);
     }

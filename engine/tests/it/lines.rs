@@ -53,3 +53,12 @@ pub(crate) const SLOW_DISK: Line = (
     "etcd",
     "leader failed to send out heartbeat on time; took too long, leader is overloaded likely from slow disk",
 );
+pub(crate) const OWN_CERTIFICATE_EXPIRED: Line =
+    ("kubelet", "part of the existing bootstrap client certificate is expired: 2026-01-01");
+pub(crate) const REGISTERED: Line = ("kubelet", "Successfully registered node");
+pub(crate) const OOM_KILL: Line =
+    ("kernel", "Out of memory: Killed process 4121 (java) total-vm:9000kB");
+pub(crate) const PAUSE_TYPO: Line = (
+    "kubelet",
+    r#"err="ErrImagePull: failed to pull and unpack image \"k8s.example.tset/pause:3\": lookup k8s.example.tset: no such host" pod="shop/web-0""#,
+);

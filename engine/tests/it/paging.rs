@@ -166,5 +166,48 @@ fn a_dead_mirror_is_a_warning_and_explains_nothing() {
         cluster.log("n2", API_REFUSED);
     });
     assert!(cluster.live().contains(&"registry.unreachable open warning n2".to_owned()));
-    assert_eq!((cluster.live().len(), cluster.told.len()), (2, 0));
+    assert_eq!(cluster.live().len(), 2);
+    assert_eq!(cluster.told, ["opened registry.unreachable"]);
+}
+
+#[test]
+fn one_nodes_new_certificate_does_not_mend_anothers() {
+    let mut cluster = Cluster::new();
+    for node in ["n1", "n2"] {
+        [OWN_CERTIFICATE_EXPIRED, KUBELET_EXITED]
+            .into_iter()
+            .for_each(|line| cluster.log(node, line));
+    }
+    cluster.wait(40);
+    [KUBELET_STARTED, REGISTERED].into_iter().for_each(|line| cluster.log("n1", line));
+    cluster.wait(60);
+    assert_eq!(cluster.live(), ["cert.expired open critical n2"]);
+}
+
+#[test]
+fn a_workloads_typo_pages_no_one_whatever_the_image_is_called() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(40, |cluster| cluster.log("n1", PAUSE_TYPO));
+    assert_eq!(cluster.live(), ["registry.dns open info n1"]);
+}
+
+#[test]
+fn an_old_kill_does_not_hide_a_new_outage() {
+    let mut cluster = Cluster::new();
+    cluster.log("n2", OOM_KILL);
+    cluster.wait(100);
+    cluster.repeat(40, |cluster| cluster.log("n2", RUNTIME_DOWN));
+    assert_eq!(cluster.told, ["opened host.out-of-memory", "opened runtime.unreachable"]);
+}
+
+#[test]
+fn resolving_by_hand_does_not_page_for_the_symptoms() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(45, |cluster| {
+        [ETCD_TLS, API_REFUSED].into_iter().for_each(|line| cluster.log("n1", line))
+    });
+    let id = cluster.only().id.clone();
+    cluster.engine.resolve(&id, crate::cluster::at(cluster.now));
+    cluster.wait(5);
+    assert_eq!(cluster.told, ["opened etcd.tls", "resolved etcd.tls"]);
 }

@@ -39,6 +39,8 @@ pub(super) struct Tail {
     /// The size at which there was no whole line left to read.
     exhausted_at: Option<u64>,
     is_in_long_line: bool,
+    /// Whether it has been read to its end since the agent started.
+    is_caught_up: bool,
     origin: Origin,
     zone: TimeZone,
     parser: LineParser,
@@ -67,6 +69,7 @@ impl Tail {
             offset: 0,
             exhausted_at: None,
             is_in_long_line: false,
+            is_caught_up: false,
             parser: LineParser::new(origin.clone(), zone.clone()),
             origin,
             zone: zone.clone(),
@@ -164,11 +167,16 @@ impl Tail {
         }
         self.head = head;
         if size == self.offset || self.exhausted_at == Some(size) {
+            self.is_caught_up = true;
             return Ok(Turn::Done);
         }
         self.seen = Instant::now();
         let written = metadata.modified().ok().and_then(|time| time.try_into().ok());
-        let sink = &mut Lines { harvest, written: written.unwrap_or_else(Timestamp::now) };
+        let sink = &mut Lines {
+            harvest,
+            written: written.unwrap_or_else(Timestamp::now),
+            are_new: self.is_caught_up,
+        };
         let turn = self.read_lines(size, sink);
         self.parser.flush(sink);
         turn

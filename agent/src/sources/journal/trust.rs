@@ -81,6 +81,10 @@ impl<'a> Fields<'a> {
         {
             return None;
         }
+        // A login's own systemd says that it has started up, and that is no boot.
+        if self.identifier == "systemd" && self.unit.starts_with("user@") {
+            return None;
+        }
         let is_system_unit =
             self.unit.ends_with(".service") && !self.cgroup.contains("/user.slice/");
         let component = component_of(self.unit).filter(|_| is_system_unit);
