@@ -106,7 +106,9 @@ impl Visit {
 
     pub(crate) fn more(&self, next: Option<&str>) -> Markup {
         html! {
-            @if let Some(token) = next { p .more { a href=(self.page_link(token)) { "Next page" } } }
+            @if let Some(token) = next {
+                p .more { a href=(self.page_link(token)) { "Next page" } }
+            }
         }
     }
 }

@@ -62,19 +62,27 @@ impl Visit {
                         b { (delivery.receiver) }
                         code { (delivery.r#type) }
                         @if names_incident {
-                            a href=(self.incident_link(&delivery.incident_id)) { (delivery.incident_id) }
+                            a href=(self.incident_link(&delivery.incident_id)) {
+                                (delivery.incident_id)
+                            }
                             @if self.clusters.len() > 1 { span { (delivery.cluster) } }
                         }
-                        @if delivery.attempts > 1 { span { (counted(delivery.attempts, "attempt")) } }
+                        @if delivery.attempts > 1 {
+                            span { (counted(delivery.attempts, "attempt")) }
+                        }
                         @if let Some(next) = next { span { "next " (relative(next, self.now)) } }
                     }
                     @if !delivery.error.is_empty() { p .error { (delivery.error) } }
                 }
                 span .when {
-                    @if let Some(created) = from_wire_time(delivery.created) { (relative(created, self.now)) }
+                    @if let Some(created) = from_wire_time(delivery.created) {
+                        (relative(created, self.now))
+                    }
                 }
                 @if self.may_act {
-                    (self.action("resend", &[("id", &delivery.id)], &html! { button .plain { "Resend" } }))
+                    (self.action("resend", &[("id", &delivery.id)], &html! {
+                        button .plain { "Resend" }
+                    }))
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Lists of incidents: what is wrong now, and what was.
 
 use firstfault_catalog::list;
-use firstfault_model::{Incident, Severity, State};
+use firstfault_model::{Incident, ResolutionReason, Severity, State};
 use firstfault_proto::v1::{IncidentGroup, Node};
 use maud::{Markup, html};
 
@@ -49,7 +49,9 @@ impl Visit {
             }
             @if !pending.is_empty() {
                 section #pending {
-                    h2 { "Pending" small { "May yet clear by itself, so no one has been notified" } }
+                    h2 {
+                        "Pending" small { "May yet clear by itself, so no one has been notified" }
+                    }
                     (self.rows(pending))
                 }
             }
@@ -135,7 +137,7 @@ impl Visit {
                         }
                         @if let Some(resolution) = resolution {
                             span {
-                                (resolution.reason)
+                                (ending(resolution.reason))
                                 @if let Some(duration) = duration(incident) { " after " (duration) }
                             }
                         } @else if let Some(acknowledged) = &incident.acknowledged {
@@ -170,5 +172,14 @@ impl Visit {
                 span .when { @if let Some(began) = began { (relative(began, self.now)) } }
             }
         }
+    }
+}
+
+fn ending(reason: ResolutionReason) -> &'static str {
+    match reason {
+        ResolutionReason::Recovered => "recovered",
+        ResolutionReason::Quiet => "went quiet",
+        ResolutionReason::Merged => "merged into another",
+        ResolutionReason::Manual => "resolved by hand",
     }
 }

@@ -31,13 +31,18 @@ impl Visit {
             count @ 1.. if is_whole => counted(count, "node"),
             _ => "Nodes".to_owned(),
         };
+        let sections = [("troubled", "Needing a look", troubled), ("healthy", "Healthy", healthy)];
         let content = html! {
             (self.heading(&title))
             @if nodes.items.is_empty() { (how_to_add_an_agent()) }
-            @for (id, heading, nodes) in [("troubled", "Need a look", troubled), ("healthy", "Healthy", healthy)] {
+            @for (id, heading, nodes) in sections {
                 @if !nodes.is_empty() {
                     section id=(id) {
-                        h2 { (heading) small { (number(nodes.len() as u64)) @if !is_whole { " on this page" } } }
+                        h2 {
+                            (heading) small {
+                                (number(nodes.len() as u64)) @if !is_whole { " on this page" }
+                            }
+                        }
                         (self.node_table(&nodes))
                     }
                 }
@@ -64,8 +69,9 @@ impl Visit {
         let troubles = troubles(node);
         let may_forget =
             self.may_act && matches!(node.state(), NodeState::Silent | NodeState::Stopped);
-        let history =
-            self.link_with("history", &[("cluster", &node.cluster), ("node", &node.name)]);
+        let losses = node.losses.iter().filter(|(_, count)| **count > 0);
+        let names = [("cluster", node.cluster.as_str()), ("node", &node.name)];
+        let history = self.link_with("history", &names);
         html! {
             tbody id={ "node-" (node.cluster) "*" (node.name) } {
                 tr {
@@ -76,7 +82,7 @@ impl Visit {
                     td { (badge(tone, state)) }
                     td .sources { @for it in &node.sources { (source(it)) " " } }
                     td .lost {
-                        @for (reason, count) in node.losses.iter().filter(|(_, count)| **count > 0) {
+                        @for (reason, count) in losses {
                             div { (number(*count)) " " (reason) }
                         }
                     }
@@ -85,14 +91,16 @@ impl Visit {
                         @if !node.rules_version.is_empty() { div { "rules " (node.rules_version) } }
                     }
                     td .when {
-                        @if let Some(heard) = from_wire_time(node.last_heard) { (relative(heard, self.now)) }
+                        @if let Some(heard) = from_wire_time(node.last_heard) {
+                            (relative(heard, self.now))
+                        }
                     }
                 }
                 @if may_forget || !troubles.is_empty() {
                     tr .note { td colspan="6" {
                         @for trouble in troubles { p { (trouble) } }
                         @if may_forget {
-                            (self.action("forget", &[("cluster", &node.cluster), ("node", &node.name)], &html! {
+                            (self.action("forget", &names, &html! {
                                 "Gone for good? " button .plain { "Forget " (node.name) }
                             }))
                         }

@@ -10,7 +10,9 @@ impl Visit {
     pub fn sign_in(&self, back: &str, refusal: Option<&str>) -> String {
         let content = html! {
             h1 { "Sign in" }
-            @if let Some(refusal) = refusal { p .callout.critical role="alert" { (sentence(refusal)) } }
+            @if let Some(refusal) = refusal {
+                p .callout.critical role="alert" { (sentence(refusal)) }
+            }
             form .fields method="post" action=(self.link("sign-in")) {
                 input type="hidden" name="back" value=(back);
                 label {

@@ -32,7 +32,9 @@ pub fn report(incidents: &[Incident], account: &[String]) -> String {
             @if incidents.len() > 1 {
                 nav .card.contents aria-label="Incidents" {
                     @for incident in incidents {
-                        a href={ "#incident-" (incident.id) } { (standing(incident)) (incident.title) }
+                        a href={ "#incident-" (incident.id) } {
+                            (standing(incident)) (incident.title)
+                        }
                     }
                 }
             }

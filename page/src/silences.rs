@@ -57,10 +57,14 @@ impl Visit {
                     }
                 }
                 span .when {
-                    @if let Some(until) = from_wire_time(silence.until) { "ends " (relative(until, self.now)) }
+                    @if let Some(until) = from_wire_time(silence.until) {
+                        "ends " (relative(until, self.now))
+                    }
                 }
                 @if self.may_act {
-                    (self.action("end-silence", &[("id", &silence.id)], &html! { button { "End now" } }))
+                    (self.action("end-silence", &[("id", &silence.id)], &html! {
+                        button { "End now" }
+                    }))
                 }
             }
         }
@@ -76,7 +80,10 @@ impl Visit {
                     (text_field("Cause", "cause", cause, "any"))
                     (text_field("Node", "node", "", "any"))
                 }
-                p .aside { code { "*" } " stands for any text. An incident is silenced only if all its nodes are." }
+                p .aside {
+                    code { "*" } " stands for any text. "
+                    "An incident is silenced only if all its nodes are."
+                }
                 (self.author_field())
                 (confirm("silence", "Silence"))
             }

@@ -49,7 +49,7 @@ pub(super) async fn refuse_other_sites(
     let host = host.unwrap_or_default();
     if peer == Peer::Local && !is_own_name(host, &service.shared.page_url) {
         return Err(Refusal::Forbidden(
-            "this collector does not answer to that host name; use localhost, or name it with --external-url".into(),
+            "that host name is not this collector's; use localhost, or set --external-url".into(),
         ));
     }
     if !request.method().is_safe() && is_from_another_site(headers, host) {

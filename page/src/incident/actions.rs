@@ -26,14 +26,16 @@ impl Visit {
                 (confirm("resolve", "Resolve"))
             }
         };
+        let acknowledge = self.action("acknowledge", &id, &acknowledge);
+        let resolve = self.action("resolve", &id, &resolve);
         html! {
             .buttons {
                 @if incident.state != State::Resolved && incident.acknowledged.is_none() {
-                    (dialog("acknowledge", "Acknowledge", "Take this on", &self.action("acknowledge", &id, &acknowledge)))
+                    (dialog("acknowledge", "Acknowledge", "Take this on", &acknowledge))
                 }
                 (self.silence_dialog("Silence", &incident.cluster, &incident.cause))
                 @if incident.state != State::Resolved {
-                    (dialog("resolve", "Resolve", "Resolve by hand", &self.action("resolve", &id, &resolve)))
+                    (dialog("resolve", "Resolve", "Resolve by hand", &resolve))
                 }
             }
         }

@@ -18,14 +18,17 @@ struct Branch<'a> {
 }
 
 pub(super) fn section(incident: &Incident) -> Markup {
-    let Incident { cause, title, nodes, count, symptoms, .. } = incident;
+    let Incident { cause, title, count, symptoms, .. } = incident;
     let tree = tree(incident);
     html! {
         @if !symptoms.is_empty() {
             section data-key="graph" {
                 h2 { "What it explains" small { "Each failure follows from the one before it" } }
                 ul .card.graph.across[depth(&tree) < MOST_COLUMNS] {
-                    li { (vertex("hue-root", cause, title, nodes, *count)) (branches(incident, &tree)) }
+                    li {
+                        (vertex("hue-root", cause, title, &[], *count))
+                        (branches(incident, &tree))
+                    }
                 }
             }
         }
@@ -57,7 +60,8 @@ fn branches(incident: &Incident, level: &[Branch<'_>]) -> Markup {
     html! {
         @if !level.is_empty() {
             ul {
-                @for Branch { symptom: Symptom { cause, title, nodes, count, .. }, explains } in level {
+                @for Branch { symptom, explains } in level {
+                    @let Symptom { cause, title, nodes, count, .. } = symptom;
                     li {
                         (vertex(&hue(incident, cause), cause, title, nodes, *count))
                         (branches(incident, explains))

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstfault_catalog::list;
 use firstfault_model::{Incident, Reach};
 use maud::{Markup, html};
 
+use crate::words::counted;
+
 /// Past this, nodes that fare alike share a row.
 const MOST_ROWS: usize = 8;
-const NODES_NAMED: usize = 2;
 
 /// Whether each endpoint that was dialled could be reached.
 type Outcomes<'a> = BTreeMap<&'a str, bool>;
@@ -28,18 +28,33 @@ pub(super) fn section(incident: &Incident) -> Markup {
                 }
                 .card.matrix tabindex="0" role="group" aria-label="Who can reach what" {
                     table {
-                        thead { tr { td {} @for endpoint in &endpoints { th scope="col" { (endpoint) } } } }
+                        thead {
+                            tr {
+                                td {} @for endpoint in &endpoints { th scope="col" { (endpoint) } }
+                            }
+                        }
                         tbody {
                             @for (outcomes, nodes) in &rows {
                                 tr {
-                                    th scope="row" title=(nodes.join(", ")) { (list(nodes, NODES_NAMED)) }
-                                    @for endpoint in &endpoints { (cell(outcomes.get(endpoint).copied())) }
+                                    th scope="row" title=(nodes.join(", ")) { (label(nodes)) }
+                                    @for endpoint in &endpoints {
+                                        (cell(outcomes.get(endpoint).copied()))
+                                    }
                                 }
                             }
                         }
                     }
                 }
             }
+        }
+    }
+}
+
+fn label(nodes: &[&str]) -> Markup {
+    html! {
+        @match nodes {
+            [first, _, ..] => { (counted(nodes.len(), "node")) small { "such as " (first) } }
+            _ => (nodes.concat()),
         }
     }
 }

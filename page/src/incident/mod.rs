@@ -37,7 +37,9 @@ impl Visit {
                 section #notifications {
                     h2 { "Notifications" }
                     @if deliveries.is_empty() {
-                        p .card.empty { "No one has been notified. " (why_untold(incident, is_silenced)) }
+                        p .card.empty {
+                            "No one has been notified. " (why_untold(incident, is_silenced))
+                        }
                     } @else {
                         (self.delivery_rows(deliveries, false))
                     }
@@ -109,7 +111,11 @@ fn story(incident: &Incident, visit: Option<&Visit>) -> Markup {
         (matrix::section(incident))
         @if !incident.evidence.is_empty() {
             section data-key="evidence" {
-                h2 { "Evidence" small { "From " (counted(incident.count, "sighting")) ". Times are UTC" } }
+                h2 {
+                    "Evidence" small {
+                        "From " (counted(incident.count, "sighting")) ". Times are UTC"
+                    }
+                }
                 ul .card.evidence { @for line in &incident.evidence { (evidence(line)) } }
             }
         }

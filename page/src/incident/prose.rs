@@ -31,7 +31,9 @@ pub(super) fn sentence(text: &str) -> Markup {
                 @if index % 2 == 0 {
                     (part)
                 } @else {
-                    code .copyable data-copy=(part) role="button" tabindex="0" title="Copy" { (part) }
+                    code .copyable data-copy=(part) role="button" tabindex="0" title="Copy" {
+                        (part)
+                    }
                 }
             }
         } @else {

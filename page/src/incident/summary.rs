@@ -14,10 +14,14 @@ pub(super) fn outcome(incident: &Incident, visit: Option<&Visit>) -> Markup {
     html! {
         @if let Some(resolution) = &incident.resolution {
             p .callout.good data-key="resolution" {
-                b { "Resolved" @if let Some(duration) = duration(incident) { " after " (duration) } ". " }
+                b {
+                    "Resolved"
+                    @if let Some(duration) = duration(incident) { " after " (duration) }
+                    ". "
+                }
                 @match resolution.reason {
                     ResolutionReason::Recovered => "What failed was seen to work again.",
-                    ResolutionReason::Quiet => "It is no longer logged, though nothing showed it working.",
+                    ResolutionReason::Quiet => "It went quiet. Nothing showed it working.",
                     ResolutionReason::Merged => "Another incident explains it.",
                     ResolutionReason::Manual => "A person resolved it.",
                 }
@@ -55,16 +59,22 @@ pub(super) fn particulars(incident: &Incident, visit: Option<&Visit>) -> Markup 
     html! {
         dl .particulars {
             @if !incident.nodes.is_empty() {
-                div .wide { dt { (counted(incident.nodes.len(), "node")) } dd { (nodes(&incident.nodes)) } }
+                div .wide {
+                    dt { (counted(incident.nodes.len(), "node")) } dd { (nodes(&incident.nodes)) }
+                }
             }
             @if let Some(visit) = visit {
                 div { dt { "Cluster" } dd {
-                    a href=(visit.link_with("", &[("cluster", &incident.cluster)])) { (incident.cluster) }
+                    a href=(visit.link_with("", &[("cluster", &incident.cluster)])) {
+                        (incident.cluster)
+                    }
                 } }
             }
             div { dt { "Confidence" } dd { (confidence) small { (meaning) } } }
             @if let Some(time) = incident.first_seen { div { dt { "Began" } dd { (when(time)) } } }
-            @if let Some(time) = incident.last_seen { div { dt { "Last seen" } dd { (when(time)) } } }
+            @if let Some(time) = incident.last_seen {
+                div { dt { "Last seen" } dd { (when(time)) } }
+            }
         }
     }
 }
@@ -75,7 +85,9 @@ fn nodes(names: &[String]) -> Markup {
     html! {
         (chips(first))
         @if !others.is_empty() {
-            details { summary { (number(others.len() as u64)) " more" } .scroll { (chips(others)) } }
+            details {
+                summary { (number(others.len() as u64)) " more" } .scroll { (chips(others)) }
+            }
         }
     }
 }

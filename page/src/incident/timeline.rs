@@ -51,11 +51,12 @@ fn chart(incident: &Incident, axis: &Axis) -> Markup {
     let (first, others) = rows.split_at(rows.len().min(ROWS_SHOWN));
     let draw = |rows: &[(&str, Row<'_>)]| {
         html! {
-            @for (node, row) in rows { .track { span title=(node) { (node_name(node)) } (lanes(incident, axis, row)) } }
+            @for (node, row) in rows {
+                .track { span title=(node) { (node_name(node)) } (lanes(incident, axis, row)) }
+            }
         }
     };
-    let causes =
-        std::iter::once(&incident.cause).chain(incident.symptoms.iter().map(|it| &it.cause));
+    let is_drawn = |cause: &&String| incident.timeline.iter().any(|span| span.cause == **cause);
     html! {
         .track.axis aria-hidden="true" {
             span {}
@@ -74,11 +75,15 @@ fn chart(incident: &Incident, axis: &Axis) -> Markup {
             }
         }
         p .legend {
-            @for cause in causes.filter(|cause| incident.timeline.iter().any(|span| span.cause == **cause)) {
+            @for cause in causes(incident).filter(is_drawn) {
                 code class={ "keyed " (hue(incident, cause)) } { (cause) }
             }
         }
     }
+}
+
+fn causes(incident: &Incident) -> impl Iterator<Item = &String> {
+    std::iter::once(&incident.cause).chain(incident.symptoms.iter().map(|it| &it.cause))
 }
 
 /// The nodes with changes first, then those that showed a failure earliest.
@@ -101,10 +106,10 @@ fn rows(incident: &Incident) -> Vec<(&str, Row<'_>)> {
     rows
 }
 
-/// One node's picture, with a lane for each cause. Attributes place things, as no style may be inline.
+/// One node's picture, with a lane for each cause. It is SVG because no style may be inline.
 fn lanes(incident: &Incident, axis: &Axis, row: &Row<'_>) -> Markup {
-    let mut causes: Vec<_> = row.spans.iter().map(|span| &span.cause).collect();
-    causes.dedup();
+    let shows = |cause: &&String| row.spans.iter().any(|span| span.cause == **cause);
+    let causes: Vec<_> = causes(incident).filter(shows).collect();
     let height = (causes.len().max(1) + 1) * LANE_PIXELS + 6;
     let lane = |span: &Span| causes.iter().take_while(|cause| ***cause != span.cause).count();
     let words = |Span { cause, first, last, .. }: &Span| {
@@ -113,11 +118,15 @@ fn lanes(incident: &Incident, axis: &Axis, row: &Row<'_>) -> Markup {
     let label = row.spans.iter().map(|span| words(span)).collect::<Vec<_>>().join("; ");
     html! {
         svg height=(height) role="img" aria-label=(label) {
-            @for (tick, _) in axis.ticks() { line .grid x1=(axis.at(tick)) x2=(axis.at(tick)) y2="100%" {} }
+            @for (tick, _) in axis.ticks() {
+                line .grid x1=(axis.at(tick)) x2=(axis.at(tick)) y2="100%" {}
+            }
             @for span in &row.spans {
                 @let y = (lane(span) + 1) * LANE_PIXELS + 3;
                 line class={ "span " (hue(incident, &span.cause)) }
-                    x1=(axis.at(span.first)) x2=(axis.at(span.last)) y1=(y) y2=(y) { title { (words(span)) } }
+                    x1=(axis.at(span.first)) x2=(axis.at(span.last)) y1=(y) y2=(y) {
+                        title { (words(span)) }
+                    }
             }
             @for (time, text) in &row.changes {
                 svg .change x=(axis.at(*time)) y="50%" {
