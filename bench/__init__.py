@@ -1,0 +1,1 @@
+"""Measures firstfault beside its peers. See docs/performance.md."""
