@@ -106,8 +106,12 @@ impl CollectorFlags {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
     service::on_all_cores(async {
-        let stop = service::stop_signal()?;
-        let collector = args.collector.start(args.data.path(), &args.rules).await?;
+        let mut stop = std::pin::pin!(service::stop_signal()?);
+        // Starting may wait for a database that does not answer.
+        let collector = tokio::select! {
+            started = args.collector.start(args.data.path(), &args.rules) => started?,
+            _ = &mut stop => return Ok(ExitCode::SUCCESS),
+        };
         tokio::spawn(firstfault_agent::systemd::stay_alive());
         stop.await;
         collector.shutdown().await;

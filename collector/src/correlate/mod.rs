@@ -17,9 +17,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::shared::Shared;
 
-const RENEW_INTERVAL: Duration = Duration::from_secs(2);
+const RENEW_INTERVAL: Duration = Duration::from_secs(1);
 /// A dead replica's clusters move within this and one renewal.
-const TERM: Duration = Duration::from_secs(7);
+const TERM: Duration = Duration::from_secs(6);
 
 /// Runs an owner for each cluster that falls to this replica. Stopping one at any moment is safe,
 /// since all that it has not committed is still in the log.

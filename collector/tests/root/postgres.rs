@@ -134,14 +134,15 @@ async fn without_its_database_it_says_so_is_not_ready_and_acknowledges_nothing()
     assert!(refusal(&collector, &connection).await.contains("Connection refused"));
 
     server.start(&[]);
+    until(async || is_ready(&collector).await).await;
     let mut agent = Agent::connect(&connection, hello("a", "node-1")).await.unwrap();
     agent.send(1, vec![fault("x", 1)]).await.unwrap();
     server.stop();
     assert_eq!(agent.send(2, vec![fault("x", 2)]).await.unwrap_err().code(), Code::Unavailable);
     server.start(&[]);
+    until(async || is_ready(&collector).await).await;
     tell(&connection, "a", "node-1", vec![fault("x", 2)]).await;
     incidents_when(&connection, |all| all.len() == 1 && all[0].count == 3).await;
-    until(async || is_ready(&collector).await).await;
 
     let (wrong, connection) =
         start(on(&server.url("postgres").replace("hunter2", "hunter3"))).await;

@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 use std::error::Error as _;
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesOrdered;
@@ -14,7 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Dialect, Driver, Sql, Value, postgres_url};
 use crate::store::{Error, Result, schema};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a failure to connect stands for all who ask.
+const CONNECT_PAUSE: Duration = Duration::from_millis(500);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const CACHED_STATEMENTS: usize = 128;
 
@@ -27,22 +30,36 @@ pub(in crate::store) struct Postgres {
     config: Config,
     tls: MakeRustlsConnect,
     runtime: Handle,
+    /// Held while dialling. Each attempt costs the server a process, so a crowd of them can keep
+    /// a struggling server from ever answering one in time.
+    last_failure: Mutex<Option<(Instant, String)>>,
 }
 
 impl Postgres {
     /// Checks `url`, without dialling.
     pub(in crate::store) fn new(url: &str) -> Result<Self> {
         let (config, tls) = postgres_url::parse(url)?;
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls), runtime: Handle::current() })
+        let (tls, runtime) = (MakeRustlsConnect::new(tls), Handle::current());
+        Ok(Self { config, tls, runtime, last_failure: Mutex::default() })
     }
 
     pub(super) fn connect(&self) -> Result<Box<Sql>> {
+        let mut last_failure = self.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((at, reason)) = &*last_failure
+            && at.elapsed() < CONNECT_PAUSE
+        {
+            return Err(Error::Connect(reason.clone()));
+        }
         let connecting = self.config.connect(self.tls.clone());
         let connected = wait(&self.runtime, CONNECT_TIMEOUT, connecting);
         let (client, connection) = connected.map_err(|error| match error {
-            Error::Database(reason) => Error::Connect(reason),
+            Error::Database(reason) => {
+                *last_failure = Some((Instant::now(), reason.clone()));
+                Error::Connect(reason)
+            }
             error => error,
         })?;
+        drop(last_failure);
         let mut sql: Box<Sql> = Box::new(Session {
             client,
             statements: HashMap::new(),
