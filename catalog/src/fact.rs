@@ -52,3 +52,5 @@ pub const SYSTEM_POD: &str = "system_pod";
 pub const STANDS_ALONE: &str = "stands_alone";
 /// Present when the line names the pod that wants the image.
 pub const NAMES_POD: &str = "names_pod";
+/// Present when the cluster goes on in spite of the failure, which is then only a warning.
+pub const TOLERATED: &str = "tolerated";

@@ -8,6 +8,8 @@ use firstfault_model::{
     shorten,
 };
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::catalog::Catalog;
 use crate::chain::{Chain, add_registry_of_image, split_port};
 use crate::component::{Speaker, component_of};
@@ -31,6 +33,8 @@ pub struct Recogniser {
     catalog: Arc<Catalog>,
     line: Line,
     last_errors: LastErrors,
+    last_fault: Option<Timestamp>,
+
     /// What the latest pull from each registry was for, which a connect cannot tell.
     pulls: BTreeMap<String, Facts>,
 }
@@ -42,6 +46,7 @@ impl Recogniser {
             catalog,
             line: Line::default(),
             last_errors: LastErrors::default(),
+            last_fault: None,
             pulls: BTreeMap::new(),
         }
     }
@@ -81,8 +86,18 @@ impl Recogniser {
         } else if is_error && reading.noise.is_none() {
             self.last_errors.note(record, speaker, &message);
         }
+        if fault.is_some() {
+            self.last_fault = record.time;
+        }
         out.extend(fault);
-        for event in reading.signals.into_iter().filter_map(|hit| origin.event(hit)) {
+        for mut event in reading.signals.into_iter().filter_map(|hit| origin.event(hit)) {
+            // Coarse stamps tie, and then only the order of the lines says which came last.
+            if event.signal.kind == Kind::Success && event.last == self.last_fault {
+                let after = event
+                    .last
+                    .and_then(|time| time.checked_add(SignedDuration::from_millis(1)).ok());
+                (event.first, event.last) = (after, after);
+            }
             if event.signal.kind == Kind::Activity {
                 if self.pulls.len() >= MOST_REGISTRIES {
                     self.pulls.clear();

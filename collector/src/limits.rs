@@ -1,4 +1,4 @@
-//! Every limit that a client can meet. `docs/api.md` has the same table.
+//! Every limit that a client can meet. `docs/guarantees.md` has the same table.
 
 use std::time::Duration;
 

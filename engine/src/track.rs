@@ -82,7 +82,7 @@ impl Key {
         };
         let severity = match facts.get(fact::SEVERITY).map(String::as_str) {
             Some("info") => Some(Severity::Info),
-            _ if has(fact::FALLBACK) => Some(Severity::Warning),
+            _ if has(fact::FALLBACK) || has(fact::TOLERATED) => Some(Severity::Warning),
             Some("warning") => Some(Severity::Warning),
             Some("critical") => Some(Severity::Critical),
             _ => None,

@@ -1,4 +1,4 @@
-//! The limits on input. `docs/input.md` states them for users.
+//! The limits on input. `docs/guarantees.md` states them for users.
 
 /// The longest line, in bytes. The rest of a longer one is dropped, with a warning.
 pub(crate) const LINE: usize = 1 << 20;

@@ -78,7 +78,7 @@ def test_colour_is_for_terminals_and_log_text_has_none(binary, tmp_path):
 
 
 def test_secrets_are_in_no_format(binary):
-    line = SANDBOX.read_text().replace("manifests/3.10", "manifests/3.10?X-Amz-Signature=5ec2e7f00d")
+    line = SANDBOX.read_text().replace("s/3.10", "s/3.10?X-Amz-Signature=5ec2e7f00d")
     for form in ["text", "json", "markdown", "html"]:
         printed = run(binary, "diagnose", "--format", form, "-", stdin=line.encode()).stdout
         assert b"registry.example.test" in printed
@@ -135,7 +135,9 @@ def test_endless_registries_end_in_an_answer_within_bounded_memory(binary):
 def test_an_operators_cause_is_checked_and_used(binary, tmp_path):
     example = (ROOT / "docs/rules.md").read_text().split("```toml\n")[1].split("```")[0]
     rule = tmp_path / "site.port.toml"
-    rule.write_text(example.replace("[[rule]]", "[[rule]]\npriority = 9").replace("bind:", "bound:"))
+    rule.write_text(
+        example.replace("[[rule]]", "[[rule]]\npriority = 9").replace("bind:", "bound:")
+    )
     assert run(binary, "rules", "check", tmp_path).returncode == 0
     line = b"listen tcp :80: bound: address already in use\n"
     assert causes(binary, "--rules", tmp_path, "-", stdin=line) == [("site.port", [])]
