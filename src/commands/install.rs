@@ -31,17 +31,20 @@ enum ServiceArgs {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(group = not_for_upgrades(&[
+    "collector", "cluster", "node", "token_file", "ca_file", "ca_fingerprint", "cert_file", "key_file",
+]))]
 struct AgentArgs {
     /// The collector's URL (repeatable)
-    #[arg(long, value_name = "URL", default_value = DEFAULT_URL, conflicts_with = "upgrade")]
+    #[arg(long, value_name = "URL", default_value = DEFAULT_URL)]
     collector: Vec<String>,
     #[command(flatten)]
     credentials: CredentialFlags,
     /// The cluster that this node belongs to
-    #[arg(long, value_name = "NAME", default_value = "default", conflicts_with = "upgrade")]
+    #[arg(long, value_name = "NAME", default_value = "default")]
     cluster: String,
     /// This node's name in the cluster [default: its host name, in lower case]
-    #[arg(long, value_name = "NAME", conflicts_with = "upgrade")]
+    #[arg(long, value_name = "NAME")]
     node: Option<String>,
     /// Do not first ask the collector whether it admits this node
     #[arg(long)]
@@ -51,17 +54,16 @@ struct AgentArgs {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(group = not_for_upgrades(&["host", "listen", "http"]))]
 struct CollectorArgs {
     /// A name or address by which agents know this machine, beside its own (repeatable)
-    #[arg(long, value_name = "NAME", conflicts_with = "upgrade")]
+    #[arg(long, value_name = "NAME")]
     host: Vec<String>,
     /// Where agents connect
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:7411", value_parser = address)]
-    #[arg(conflicts_with = "upgrade")]
     listen: SocketAddr,
     /// Where the page and metrics are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7412", value_parser = address)]
-    #[arg(conflicts_with = "upgrade")]
     http: SocketAddr,
     #[command(flatten)]
     mode: Mode,
@@ -75,6 +77,11 @@ struct Mode {
     /// Print the steps and the unit, and change nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+/// An upgrade keeps the settings, so it must not seem to take new ones.
+fn not_for_upgrades(flags: &[&'static str]) -> clap::ArgGroup {
+    clap::ArgGroup::new("settings").args(flags).multiple(true).conflicts_with("upgrade")
 }
 
 #[derive(Debug, clap::Args)]
