@@ -161,7 +161,7 @@ def main(name: str, binary: Path, directory: Path) -> None:
         sys.exit("lab: run `python3 -m tests.lab`; this module is for its use alone")
     signal.signal(signal.SIGTERM, lambda *_: os._exit(1))
     # A cluster that is starved of CPU has faults of its own, which no scenario expects.
-    set_cpu_shares(4096)
+    set_cpu_shares(65536)
     scenario = SCENARIOS[name]
     trial = Trial(scenario, Lab(binary, scenario.layout))
     try:
