@@ -18,6 +18,14 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 DEB = "/root/firstfault.deb"
 REPOSITORY = f"{REGISTRY}/firstfault"
 CLUSTER_IP = "10.96.0.74"
+# A pod here has no default route, so it must be dialled from its bridge's address.
+SERVICE = """
+add table ip service
+add chain ip service out { type nat hook output priority -100; }
+add chain ip service post { type nat hook postrouting priority 100; }
+add rule ip service out ip daddr %(service)s dnat to %(pod)s
+add rule ip service post ip daddr %(pod)s masquerade
+"""
 # What `install` may change.
 FOOTPRINT = (
     "find /etc/firstfault /var/lib/firstfault /etc/systemd/system -path '*firstfault*' | sort;"
@@ -95,8 +103,7 @@ def helm_install_with_collector(lab: Lab) -> None:
     wait_for("the collector", lambda: api.get(deployment)["status"]["readyReplicas"])
     endpoints = api.get("/api/v1/namespaces/default/endpoints/firstfault-collector")
     pod = endpoints["subsets"][0]["addresses"][0]["ip"]
-    rule = f"type nat hook output priority -100; ip daddr {CLUSTER_IP} dnat to {pod};"
-    node.run("nft", "-f", "-", stdin=f"table ip service {{ chain out {{ {rule} }}; }}")
+    node.run("nft", "-f", "-", stdin=SERVICE % {"service": CLUSTER_IP, "pod": pod})
     for name in ("ca.pem", "reader.token"):
         node.write(f"/root/{name}", (folder / name).read_text())
     ask = [NODE_BINARY, "nodes", f"--collector=https://{CLUSTER_IP}:7411"]
