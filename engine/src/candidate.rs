@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use firstfault_catalog::{Cause, Lasts, OnePer};
+use firstfault_catalog::{Cause, Lasts, OnePer, UNKNOWN};
 use firstfault_model::{ResolutionReason, Severity};
 
 use crate::blame::Blame;
@@ -72,8 +72,7 @@ pub(crate) fn candidates<'m>(
 
 /// Where an echo's original would have been seen.
 fn place<'m>(cause: &Cause, episode: &Episode<'m>) -> (&'m str, &'m str) {
-    let is_told_by_subject =
-        cause.one_per == OnePer::Subject || cause.id == firstfault_catalog::UNKNOWN;
+    let is_told_by_subject = cause.one_per == OnePer::Subject || cause.id == UNKNOWN;
     (&episode.key.node, if is_told_by_subject { &episode.key.subject } else { "" })
 }
 
@@ -83,6 +82,10 @@ fn links<'m>(cause: &Cause, episode: &Episode<'m>) -> impl Iterator<Item = (u8, 
     let address = key.address().filter(|address| !is_loopback(address));
     let (subject, node, everything) = match cause.one_per {
         OnePer::Subject => (Some(key.subject.as_str()), None, None),
+        // Each component's exit may have its own explanation.
+        _ if cause.id == UNKNOWN && episode.node.is_whole => {
+            (Some(key.subject.as_str()), None, None)
+        }
         OnePer::Place => (Some(key.subject.as_str()), Some(key.node.as_str()), None),
         OnePer::Cluster => (None, None, Some("")),
     };

@@ -120,3 +120,22 @@ fn a_slow_disk_is_not_why_the_api_server_is_down() {
         ["apiserver.unreachable open critical n1", "etcd.slow-disk open warning n1"]
     );
 }
+
+#[test]
+fn exits_with_different_explanations_all_hang_under_the_root() {
+    let mut cluster = Cluster::new();
+    cluster.log(
+        "n1",
+        ("systemd", "kube-scheduler.service: Main process exited, code=exited, status=1"),
+    );
+    cluster.repeat(60, |cluster| {
+        cluster.log("n1", API_REFUSED);
+        cluster
+            .log("n1", ("kube-apiserver", "listen tcp 0.0.0.0:6443: bind: address already in use"));
+        cluster.log(
+            "n1",
+            ("systemd", "kube-apiserver.service: Main process exited, code=exited, status=1"),
+        );
+    });
+    assert_eq!(cluster.live(), ["host.port-in-use open critical n1"]);
+}
