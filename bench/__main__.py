@@ -14,6 +14,7 @@ from .settings import REPOSITORY, BenchError, Row, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "healthy": agent.healthy,
+    "calm": agent.calm,
     "storm": agent.storm,
     "idle": agent.idle,
     "text": diagnose.text,

@@ -33,6 +33,7 @@ def journal(settings: Settings, kind: str, size: int) -> Path:
     entries = inputs.lab_entries(settings)
     messages = {
         "healthy": inputs.healthy(entries),
+        "calm": inputs.calm(entries),
         "storm": inputs.storm(entries, FEW_NAMES),
         "flood": inputs.storm(entries, None),
     }[kind]
@@ -69,7 +70,7 @@ def follow(
 
         def is_done() -> bool:
             time.sleep(1)
-            if kind == "healthy":
+            if kind in ("healthy", "calm"):
                 return "end" in pipeline.counts()
             now = metrics.of_agent()
             return now[metrics.FAULTS] >= size and not (has_collector and now["spool_bytes"])
@@ -103,6 +104,11 @@ def memory_row(work: str, memory: Memory) -> Row:
 def healthy(settings: Settings) -> Iterator[Row]:
     """The agent on a healthy journal, beside journalctl."""
     yield from beside_journalctl(settings, "healthy", "healthy journal", goal=20)
+
+
+def calm(settings: Settings) -> Iterator[Row]:
+    """The same, without the journal's warnings and errors."""
+    yield from beside_journalctl(settings, "calm", "journal with no warnings or errors", goal=20)
 
 
 def storm(settings: Settings) -> Iterator[Row]:

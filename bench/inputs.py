@@ -18,6 +18,7 @@ Entry = dict[str, str]
 JOURNAL_REMOTE = "/lib/systemd/systemd-journal-remote"
 _ID = re.compile(r"\b[0-9a-f]{8}(?=[0-9a-f]{24}|-[0-9a-f]{4}-)")
 _HOUR = re.compile(r"\d{4}-\d\d-\d\dT\d\d(?=:)")
+_COMPLAINT = re.compile(r'^[WEF]\d{4} |level"?[=:]"?(warn|error|fatal)')
 
 
 def lab_entries(settings: Settings) -> list[Entry]:
@@ -53,6 +54,11 @@ def rounds(text: str) -> Iterator[str]:
 def healthy(entries: list[Entry]) -> Iterator[tuple[Entry, str]]:
     for messages in rounds("\0".join(entry["MESSAGE"] for entry in entries)):
         yield from zip(entries, messages.split("\0"), strict=True)
+
+
+def calm(entries: list[Entry]) -> Iterator[tuple[Entry, str]]:
+    """Without warnings and errors, by each line's own level and not by our rules."""
+    return healthy([entry for entry in entries if not _COMPLAINT.search(entry["MESSAGE"])])
 
 
 def storm(entries: list[Entry], names: int | None) -> Iterator[tuple[Entry, str]]:
