@@ -155,7 +155,7 @@ class Pipeline:
                 for part in path.split("/"):
                     folder /= part
                     if not folder.is_dir():
-                        folder.mkdir()
+                        folder.mkdir(exist_ok=True)
                         self.cleanup.callback(run, "rmdir", folder, check=False)
                 moves.append(f"echo $$ > {folder}/cgroup.procs")
         return "; ".join(moves)

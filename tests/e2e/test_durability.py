@@ -202,7 +202,7 @@ def test_what_journald_suppresses_is_counted_as_lost(pipeline):
     pipeline.collector()
     pipeline.agent("a", journal=machine.journal_dir)
     enter = pipeline.cgroup("system.slice/kubelet.service")
-    storm = "cat; sleep 3; echo calm again; sleep 1"
+    storm = "while read -r line; do echo $line; done; sleep 3; echo calm again; sleep 1"
     script = f"{enter}; exec systemd-cat -t kubelet sh -c '{storm}'"
     machine.run("sh", "-ec", script, stdin=faults("storm", range(500)))
 

@@ -32,8 +32,8 @@ def test_only_root_outside_pods_is_believed_by_a_real_journald(pipeline):
     machine = pipeline.machine()
     pipeline.collector()
     pipeline.agent("a", journal=machine.journal_dir)
-    # It stays a moment, so that journald can look it up.
-    as_kubelet = "systemd-cat -t kubelet sh -c 'cat; sleep 1'"
+    # The very process that writes stays a moment, so that journald can look it up.
+    as_kubelet = "systemd-cat -t kubelet sh -c 'read -r line; echo $line; sleep 3'"
     as_nobody = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
     pod = pipeline.cgroup("kubepods.slice/cri-containerd-1f.scope")
     etcd = pipeline.cgroup("system.slice/etcd.service")
