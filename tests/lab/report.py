@@ -37,4 +37,4 @@ def _rows(result: Result) -> Iterator[tuple[str, ...]]:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}"
+    return "" if value is None else f"{value:z,.0f}"
