@@ -34,7 +34,10 @@ tracepoint:sock:inet_sock_set_state /args->dport == PORT/ {
         delete(@who[args->skaddr]);
     }
 }"""
+EMPTY = "an empty program"
 PEERS = {
+    # The kernel's timing of ten state changes is in every figure. This shows how much that is.
+    EMPTY: ["bpftrace", "-e", "tracepoint:sock:inet_sock_set_state {}"],
     "bpftrace": ["bpftrace", "-e", SCRIPT.replace("PORT", str(WORKLOAD_PORT))],
     "tcpstates": ["tcpstates", "-D", str(WORKLOAD_PORT)],
 }
@@ -89,8 +92,8 @@ def program_seconds(pid: int) -> float:
 
 @contextmanager
 def peer(name: str, dialler: Path) -> Iterator[int]:
-    if not shutil.which(name):
-        raise BenchError(f"{name} is missing; install Debian's bpftrace and libbpf-tools")
+    if not shutil.which(program := PEERS[name][0]):
+        raise BenchError(f"{program} is missing; install Debian's bpftrace and libbpf-tools")
     with_tracefs = 'mount -t tracefs tracefs /sys/kernel/tracing && exec "$@"'
     command = ["unshare", "--mount", "sh", "-c", with_tracefs, "sh", *PEERS[name]]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
@@ -134,27 +137,29 @@ def kernel(settings: Settings) -> Iterator[Row]:
 
         nothing = cost(settings, None, workload, WORKLOAD_PORT, "accept")
         yield Row("connects, nothing attached", f"the whole connection {nothing.dialler:.0f} µs")
-        peers = []
+        peers = {}
         for name in PEERS:
             with peer(name, workload) as pid:
-                peers.append(cost(settings, pid, workload, WORKLOAD_PORT, "accept"))
-            yield Row(f"connects, {name}", str(peers[-1]))
+                peers[name] = cost(settings, pid, workload, WORKLOAD_PORT, "accept")
+            yield Row(f"connects, {name}", str(peers[name]))
+        del peers[EMPTY]
 
         pipeline.collector()
         pid = agent.start(pipeline, None).process.pid
-        for work, dialler, port, how in [
-            ("a component's, refused", component, ETCD_PORT, "refuse"),
-            ("a component's", component, ETCD_PORT, "accept"),
-            ("a workload's", workload, WORKLOAD_PORT, "accept"),
-        ]:
+
+        def row(work: str, dialler: Path, port: int, how: str) -> Row:
             ours = cost(settings, pid, dialler, port, how)
-            is_met = ours.program <= 2 and all(ours.total < other.total for other in peers)
-            yield Row(f"connects, firstfault: {work}", str(ours), "2 µs, and the least", is_met)
+            is_met = ours.program <= 2 and all(ours.total < it.total for it in peers.values())
+            return Row(f"connects, firstfault: {work}", str(ours), "2 µs, and the least", is_met)
 
         def counted() -> int:
             incidents = pipeline.ask("incidents", "--all")
             return sum(it["count"] for it in incidents if it["cause"] == "etcd.unreachable")
 
+        yield row("a workload's", workload, WORKLOAD_PORT, "accept")
+        yield row("a component's, refused", component, ETCD_PORT, "refuse")
+        # Before any connect works, which would withdraw the incident.
         made = ROUNDS * settings.connects
         is_met = eventually(lambda: counted() == made, 30)
         yield Row("a storm of failed connects", f"{counted():,} of {made:,} counted", "all", is_met)
+        yield row("a component's", component, ETCD_PORT, "accept")
