@@ -1,8 +1,9 @@
 //! Folds repeats, so that a storm of one line costs one event.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash};
 
-use firstfault_model::{Event, Kind, Signal, Source};
+use firstfault_model::{Event, Kind};
+use foldhash::HashMap;
 use jiff::SignedDuration;
 
 use crate::fact;
@@ -20,67 +21,63 @@ const MANY_SUBJECTS: &str = "(many)";
 pub struct Folder {
     limit: usize,
     events: Vec<Event>,
-    /// Where the latest event of each key is.
-    latest: HashMap<Key, usize>,
+    /// Where the latest event of each likeness is, by its hash.
+    latest: HashMap<u64, usize>,
     dropped: u64,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Key {
-    node: String,
-    source: Source,
-    component: String,
-    signal: Signal,
+/// What events must share to be folded.
+fn likeness(event: &Event) -> impl Hash + Eq {
+    (&event.node, event.source, &event.component, &event.signal)
 }
 
 impl Folder {
     /// A folder that holds about `limit` events.
     pub fn new(limit: usize) -> Self {
-        Self { limit, events: Vec::new(), latest: HashMap::new(), dropped: 0 }
+        Self { limit, events: Vec::new(), latest: HashMap::default(), dropped: 0 }
     }
 
     /// Adds `event`, to an earlier one of its kind if there is one.
-    pub fn add(&mut self, event: Event) {
+    pub fn add(&mut self, event: &Event) {
         let is_full = self.events.len() >= self.limit;
-        let Some(mut event) = self.fold(event, is_full) else { return };
-        if is_full {
-            if event.signal.kind != Kind::Fault {
-                self.dropped += event.count;
-                return;
+        let Err(hash) = self.fold(event, is_full) else { return };
+        if !is_full {
+            self.keep(hash, event.clone());
+        } else if event.signal.kind != Kind::Fault {
+            self.dropped += event.count;
+        } else if self.events.iter().all(|kept| kept.signal.name != event.signal.name) {
+            self.keep(hash, event.clone());
+        } else {
+            let mut vague = event.clone();
+            vague.signal.subject = MANY_SUBJECTS.to_owned();
+            let qualifies = |name: &str| [fact::WEAK, fact::SEVERITY, fact::ECHO].contains(&name);
+            vague.signal.facts.retain(|name, _| qualifies(name));
+            if let Err(hash) = self.fold(&vague, true) {
+                self.keep(hash, vague);
             }
-            if self.events.iter().any(|kept| kept.signal.name == event.signal.name) {
-                event.signal.subject = MANY_SUBJECTS.to_owned();
-                let qualifies =
-                    |name: &str| [fact::WEAK, fact::SEVERITY, fact::ECHO].contains(&name);
-                event.signal.facts.retain(|name, _| qualifies(name));
-            }
-            let Some(unfolded) = self.fold(event, true) else { return };
-            event = unfolded;
         }
-        let Event { node, source, component, signal, .. } = event.clone();
-        self.latest.insert(Key { node, source, component, signal }, self.events.len());
-        self.events.push(event);
     }
 
-    /// Folds `event` into its latest twin, or gives it back.
-    fn fold(&mut self, event: Event, across_gaps: bool) -> Option<Event> {
-        let Event { node, source, component, signal, first, last, monotonic, count, text } = event;
-        let key = Key { node, source, component, signal };
-        if let Some(kept) = self.latest.get(&key).map(|index| &mut self.events[*index]) {
-            let gap =
-                |from: Option<_>, to: Option<jiff::Timestamp>| Some(to?.duration_since(from?));
-            if across_gaps || gap(kept.last, first).max(gap(last, kept.first)) <= Some(LONGEST_GAP)
-            {
-                kept.count += count;
-                kept.first = kept.first.into_iter().chain(first).min();
-                if last >= kept.last {
-                    (kept.last, kept.monotonic) = (last, monotonic);
-                }
-                return None;
-            }
+    /// Folds `event` into its latest twin, or gives the hash to keep it under.
+    fn fold(&mut self, event: &Event, across_gaps: bool) -> Result<(), u64> {
+        let hash = self.latest.hasher().hash_one(likeness(event));
+        let kept = self.latest.get(&hash).map(|index| &mut self.events[*index]).ok_or(hash)?;
+        let gap = |from: Option<_>, to: Option<jiff::Timestamp>| Some(to?.duration_since(from?));
+        let gap = gap(kept.last, event.first).max(gap(event.last, kept.first));
+        if likeness(kept) != likeness(event) || !across_gaps && gap > Some(LONGEST_GAP) {
+            return Err(hash);
         }
-        let Key { node, source, component, signal } = key;
-        Some(Event { node, source, component, signal, first, last, monotonic, count, text })
+        kept.count += event.count;
+        kept.first = kept.first.into_iter().chain(event.first).min();
+        if event.last >= kept.last {
+            (kept.last, kept.monotonic) = (event.last, event.monotonic);
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, hash: u64, event: Event) {
+        self.latest.insert(hash, self.events.len());
+        self.events.push(event);
     }
 
     /// Takes the events, in the order of their first sightings.
@@ -107,6 +104,7 @@ impl Folder {
 
 #[cfg(test)]
 mod tests {
+    use firstfault_model::Signal;
     use jiff::Timestamp;
 
     use super::*;
@@ -125,7 +123,7 @@ mod tests {
     fn repeats_fold_until_there_is_a_gap() {
         let mut folder = Folder::new(10);
         for second in [0, 1, 3, 60, 61] {
-            folder.add(fault("a.b", "x", second));
+            folder.add(&fault("a.b", "x", second));
         }
         assert_eq!(counts(&mut folder), [("x".into(), 3), ("x".into(), 2)]);
     }
@@ -134,9 +132,9 @@ mod tests {
     fn at_the_limit_counts_and_new_causes_survive() {
         let mut folder = Folder::new(1);
         for number in 0..1000 {
-            folder.add(fault("a.b", &number.to_string(), number * 10));
+            folder.add(&fault("a.b", &number.to_string(), number * 10));
         }
-        folder.add(fault("c.d", "new", 0));
+        folder.add(&fault("c.d", "new", 0));
         assert_eq!(
             counts(&mut folder),
             [("0".into(), 1), ("(many)".into(), 999), ("new".into(), 1)]

@@ -4,8 +4,6 @@
 //! build, or megabytes as a DFA. This looks at every fourth position only: each literal is filed
 //! under four neighbouring 8-byte pieces of itself, one of which such a position must start.
 
-use std::ops::ControlFlow;
-
 use crate::pattern::Pattern;
 
 /// Long literals are found by 8-byte pieces at every fourth byte; short ones by 4-byte pieces at
@@ -51,39 +49,22 @@ impl<T: Copy + Ord> Index<T> {
         self.literals.iter().map(|(literal, _)| &literal[..])
     }
 
-    /// Whether the lower-case `text` leads to any entry that `holds`.
-    pub(crate) fn any(&self, text: &[u8], holds: impl Fn(T) -> bool) -> bool {
-        // A line that repeats a literal thousands of times must not be tested as often.
-        let mut tried = Vec::new();
-        let test = |entry| {
-            if tried.contains(&entry) {
-                return ControlFlow::Continue(());
+    /// Replaces `entries` with those that the lower-case `text` leads to, in order.
+    pub(crate) fn find(&self, text: &[u8], entries: &mut Vec<T>) {
+        entries.clone_from(&self.always);
+        let mut confirm = |number: u32, start: usize| {
+            let (literal, entry) = &self.literals[number as usize];
+            // Most end differently, which is quicker to see than to call for a comparison.
+            if text.get(start + literal.len() - 1) == literal.last()
+                && text[start..].starts_with(literal)
+            {
+                entries.push(*entry);
             }
-            tried.push(entry);
-            if holds(entry) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        self.always.iter().any(|entry| holds(*entry)) || self.search(text, test).is_break()
-    }
-
-    /// The entries that the lower-case `text` leads to, in order.
-    pub(crate) fn candidates(&self, text: &[u8]) -> Vec<T> {
-        let mut entries = self.always.clone();
-        let _ = self.search(text, |entry| {
-            entries.push(entry);
-            ControlFlow::Continue(())
-        });
+        self.long.search(text, &mut confirm);
+        self.short.search(text, &mut confirm);
         entries.sort_unstable();
         entries.dedup();
-        entries
-    }
-
-    fn search(&self, text: &[u8], mut found: impl FnMut(T) -> ControlFlow<()>) -> ControlFlow<()> {
-        let mut confirm = |number: u32, start: usize| match &self.literals[number as usize] {
-            (literal, entry) if text[start..].starts_with(literal) => found(*entry),
-            _ => ControlFlow::Continue(()),
-        };
-        self.long.search(text, &mut confirm)?;
-        self.short.search(text, &mut confirm)
     }
 }
 
@@ -156,27 +137,25 @@ impl<const WIDTH: usize, const STRIDE: usize> Pieces<WIDTH, STRIDE> {
     }
 
     /// Calls `confirm` with each literal that may be in `text`, and where it would start.
-    fn search(
-        &self,
-        text: &[u8],
-        confirm: &mut impl FnMut(u32, usize) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        let mut at = 0;
-        while let Some(piece) = text.get(at..at + WIDTH) {
+    fn search(&self, text: &[u8], confirm: &mut impl FnMut(u32, usize)) {
+        let mut rest = text;
+        while let Some(piece) = rest.first_chunk::<WIDTH>() {
             let hash = Self::hash(piece);
             if self.seen[hash as usize / 64] & (1 << (hash % 64)) != 0 {
-                let bucket = (hash >> BUCKET_SHIFT) as usize;
-                let slots =
-                    &self.slots[self.buckets[bucket] as usize..self.buckets[bucket + 1] as usize];
-                for slot in
-                    slots.iter().filter(|slot| slot.hash == hash && slot.offset as usize <= at)
-                {
-                    confirm(slot.literal, at - slot.offset as usize)?;
-                }
+                self.offer(hash, text.len() - rest.len(), confirm);
             }
-            at += STRIDE;
+            rest = &rest[STRIDE..];
         }
-        ControlFlow::Continue(())
+    }
+
+    /// Out of line, so that the loop above keeps its registers.
+    #[inline(never)]
+    fn offer(&self, hash: u32, at: usize, confirm: &mut impl FnMut(u32, usize)) {
+        let bucket = (hash >> BUCKET_SHIFT) as usize;
+        let slots = &self.slots[self.buckets[bucket] as usize..self.buckets[bucket + 1] as usize];
+        for slot in slots.iter().filter(|slot| slot.hash == hash && slot.offset as usize <= at) {
+            confirm(slot.literal, at - slot.offset as usize);
+        }
     }
 }
 
@@ -197,8 +176,9 @@ mod tests {
                 |(literal, _): &&(Box<[u8]>, _)| memchr::memmem::find(&text, literal).is_some();
             let expected: Vec<_> =
                 literals.iter().filter(is_in_text).map(|(_, number)| *number).collect();
-            assert_eq!(index.any(&text, |_| true), !expected.is_empty());
-            assert_eq!(index.candidates(&text), expected);
+            let mut found = Vec::new();
+            index.find(&text, &mut found);
+            assert_eq!(found, expected);
         }
     }
 }

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use firstfault_model::{Event, Record, shorten};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::component::Speaker;
 use crate::fact;
-use crate::recogniser::evidence;
+use crate::meaning::evidence;
 
 const KEPT_PER_COMPONENT: usize = 3;
 /// Past this many components on all nodes, the memory starts again.
@@ -27,8 +26,7 @@ struct LoggedError {
 }
 
 impl LastErrors {
-    pub(crate) fn note(&mut self, record: &Record<'_>, speaker: Speaker, message: &str) {
-        let Speaker::Component(component) = speaker else { return };
+    pub(crate) fn note(&mut self, record: &Record<'_>, component: &'static str, message: &str) {
         if self.by_component.len() >= MOST_COMPONENTS {
             self.by_component.clear();
         }

@@ -1,7 +1,8 @@
 //! Causes as data, and the recogniser that turns records into events.
 //!
 //! A line is made plain (`plain`), looked up in an index of literals (`index`), taken apart as an
-//! error chain (`chain`) and met with the rules (`matcher`). `docs/rules.md` has the files' format.
+//! error chain (`chain`) and met with the rules (`matcher`), unless it has come before
+//! (`repeats`). `docs/rules.md` has the files' format.
 
 mod catalog;
 mod cause;
@@ -13,10 +14,12 @@ mod fold;
 mod index;
 mod last_errors;
 mod matcher;
+mod meaning;
 mod pattern;
 mod plain;
 mod recogniser;
 mod redact;
+mod repeats;
 mod rule;
 mod template;
 mod validate;

@@ -2,8 +2,10 @@
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::iter::repeat_n;
 
-use firstfault_model::{Facts, Kind};
+use firstfault_model::{Facts, Kind, Terminal};
 
 use crate::catalog::Catalog;
 use crate::cause::{Cause, Depth};
@@ -11,7 +13,7 @@ use crate::chain::{Chain, Phrase};
 use crate::component::Speaker;
 use crate::index::Index;
 use crate::pattern::{Pattern, first_match};
-use crate::plain::Line;
+use crate::plain::{LONGEST_LINE, Line};
 use crate::rule::{Rule, TextMatch};
 
 /// Words that make a line worth keeping as a program's last error, though no rule knows it.
@@ -25,8 +27,16 @@ pub(crate) struct Matcher {
     triggers: Index<Trigger>,
     /// What is looked for only once a line has passed it.
     details: Index<Detail>,
-    /// The rules that have no text, and so are tried whenever a line has a terminal error.
-    chain_rules: Vec<RuleId>,
+    /// The rules that have no text, and so are tried whenever a chain has their terminal error.
+    chain_rules: BTreeMap<Terminal, Vec<RuleId>>,
+}
+
+/// A line and what it triggers. The prefilter leaves it behind, so that it is made only once.
+#[derive(Debug, Default)]
+pub(crate) struct Scan {
+    raw: Vec<u8>,
+    line: Line,
+    triggers: Vec<Trigger>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,13 +97,16 @@ impl Matcher {
         let noise = catalog.noise.iter().enumerate().flat_map(|(index, rule)| {
             rule.text.iter().map(move |text| (text, Detail::Noise(index)))
         });
+        let mut chain_rules = BTreeMap::<_, Vec<_>>::new();
+        for (id, rule) in rules(catalog).filter(|(_, rule)| rule.text.is_empty()) {
+            for terminal in &rule.terminal {
+                chain_rules.entry(*terminal).or_default().push(id);
+            }
+        }
         Self {
             triggers: Index::new(triggers),
             details: Index::new(phrases.chain(noise)),
-            chain_rules: rules(catalog)
-                .filter(|(_, rule)| rule.text.is_empty())
-                .map(|r| r.0)
-                .collect(),
+            chain_rules,
         }
     }
 
@@ -102,9 +115,21 @@ impl Matcher {
         self.triggers.literals()
     }
 
-    /// Whether `line` meets a pattern that any fault or signal needs. Only its lower case is read.
-    pub(crate) fn could_match(&self, catalog: &Catalog, line: &Line) -> bool {
-        self.triggers.any(&line.lower, |trigger| match trigger {
+    /// Makes `scan` that of `raw`.
+    pub(crate) fn scan(&self, scan: &mut Scan, raw: &[u8]) {
+        let raw = &raw[..raw.len().min(LONGEST_LINE)];
+        if scan.raw != raw {
+            raw.clone_into(&mut scan.raw);
+            scan.line.set(raw);
+            self.triggers.find(&scan.line.lower, &mut scan.triggers);
+        }
+    }
+
+    /// Whether `raw` meets a pattern that any fault or signal needs.
+    pub(crate) fn could_match(&self, catalog: &Catalog, scan: &mut Scan, raw: &[u8]) -> bool {
+        self.scan(scan, raw);
+        let Scan { line, triggers, .. } = &*scan;
+        triggers.iter().any(|trigger| match *trigger {
             Trigger::Rule(id, pattern) => id.rule(catalog).text[pattern].find(line).is_some(),
             Trigger::Terminal(index) => {
                 first_match(&catalog.vocabulary.terminals[index].text, line).is_some()
@@ -116,18 +141,17 @@ impl Matcher {
     pub(crate) fn read<'c>(
         &self,
         catalog: &'c Catalog,
-        line: &Line,
+        Scan { line, triggers, .. }: &Scan,
         speaker: Speaker,
     ) -> Reading<'c> {
-        let triggers = self.triggers.candidates(&line.lower);
-        let details = LazyCell::new(|| self.details.candidates(&line.lower));
+        let details = LazyCell::new(|| self.details(line));
         let terminals = || {
             triggers.iter().filter_map(|trigger| match trigger {
                 Trigger::Terminal(index) => Some(*index),
                 _ => None,
             })
         };
-        let chain = LazyCell::new(|| {
+        let mut chain = LazyCell::new(|| {
             let phrases = details.iter().filter_map(|detail| match detail {
                 Detail::Phrase(phrase) => Some(*phrase),
                 Detail::Noise(_) => None,
@@ -143,44 +167,47 @@ impl Matcher {
         });
         let mut by_text: Vec<_> = by_text.collect();
         by_text.dedup_by_key(|(id, _)| *id);
-        let has_terminal = terminals().next().is_some();
-        let by_chain = self.chain_rules.iter().copied().filter(|_| has_terminal);
-        let by_chain = by_chain.filter(|id| id.rule(catalog).fits(&chain));
+        let terminal = terminals().next().and_then(|_| chain.terminal);
+        let by_chain = self.chain_rules(terminal).filter(|id| id.rule(catalog).fits(&chain));
         let met =
             by_text.into_iter().chain(by_chain.map(|id| (id, None))).filter_map(|(id, text)| {
                 let rule = id.rule(catalog);
                 Some((id, rule.match_rest(text, line, speaker).filter(|_| rule.fits(&chain))?))
             });
-        let (faults, signals): (Vec<_>, Vec<_>) =
+        let (faults, mut signals): (Vec<_>, Vec<_>) =
             met.partition(|(id, _)| matches!(id, RuleId::Cause(..)));
 
-        let hit = |(id, found): &(RuleId, TextMatch<'_>)| {
-            let mut facts = chain.facts.clone();
-            id.rule(catalog).add_captures(found, line, &mut facts);
-            id.hit(catalog, facts)
-        };
+        signals.dedup_by_key(|(id, _)| id.name(catalog));
         let end =
             |found: &TextMatch<'_>| found.text.as_ref().map_or(chain.end, |text| text.span.end);
         let best = faults.iter().max_by_key(|(id, found)| id.rank(catalog, end(found)));
         let noise = best.and_then(|_| noise_among(catalog, &details, line, speaker));
-        let mut signals: Vec<_> = signals.iter().map(hit).collect();
-        signals.dedup_by_key(|hit| hit.name);
+        let best = best.filter(|_| noise.is_none());
+
+        let count = best.iter().len() + signals.len();
+        let facts = (count > 0).then(|| std::mem::take(&mut chain.facts)).unwrap_or_default();
+        let mut hits = best.into_iter().chain(&signals).zip(repeat_n(facts, count)).map(
+            |((id, found), mut facts)| {
+                id.rule(catalog).add_captures(found, line, &mut facts);
+                id.hit(catalog, facts)
+            },
+        );
         Reading {
-            fault: best.filter(|_| noise.is_none()).map(hit),
-            signals,
+            fault: best.and_then(|_| hits.next()),
+            signals: hits.collect(),
             noise,
             has_error_word: triggers.contains(&Trigger::ErrorWord),
         }
     }
 
-    /// The noise rule that `line` meets, whether or not it looks like a fault.
+    /// The noise rule that a line meets, whether or not it looks like a fault.
     pub(crate) fn noise<'c>(
         &self,
         catalog: &'c Catalog,
-        line: &Line,
+        Scan { line, .. }: &Scan,
         speaker: Speaker,
     ) -> Option<&'c Rule> {
-        noise_among(catalog, &self.details.candidates(&line.lower), line, speaker)
+        noise_among(catalog, &self.details(line), line, speaker)
     }
 
     /// The fault that a failed dial with this `chain` is.
@@ -190,8 +217,20 @@ impl Matcher {
         chain: Chain,
         speaker: Speaker,
     ) -> Option<Hit<'c>> {
-        let met = self.chain_rules.iter().filter(|id| id.rule(catalog).fits_dial(&chain, speaker));
+        let met = self
+            .chain_rules(chain.terminal)
+            .filter(|id| id.rule(catalog).fits_dial(&chain, speaker));
         Some(met.max_by_key(|id| id.rank(catalog, 0))?.hit(catalog, chain.facts))
+    }
+
+    fn details(&self, line: &Line) -> Vec<Detail> {
+        let mut details = Vec::with_capacity(32);
+        self.details.find(&line.lower, &mut details);
+        details
+    }
+
+    fn chain_rules(&self, terminal: Option<Terminal>) -> impl Iterator<Item = RuleId> {
+        terminal.and_then(|terminal| self.chain_rules.get(&terminal)).into_iter().flatten().copied()
     }
 }
 
@@ -261,15 +300,20 @@ impl RuleId {
         )
     }
 
+    fn name(self, catalog: &Catalog) -> &str {
+        match self {
+            Self::Cause(owner, _) => &catalog.causes[owner].id,
+            Self::Signal(owner, _) => &catalog.signals[owner].name,
+        }
+    }
+
     fn hit(self, catalog: &Catalog, mut facts: Facts) -> Hit<'_> {
-        let (kind, name) = match self {
-            Self::Cause(owner, _) => (Kind::Fault, &catalog.causes[owner].id),
-            Self::Signal(owner, _) => {
-                (catalog.signals[owner].kind.into(), &catalog.signals[owner].name)
-            }
+        let kind = match self {
+            Self::Cause(..) => Kind::Fault,
+            Self::Signal(owner, _) => catalog.signals[owner].kind.into(),
         };
         let rule = self.rule(catalog);
         rule.add_stated_facts(&mut facts);
-        Hit { kind, name, rule, facts }
+        Hit { kind, name: self.name(catalog), rule, facts }
     }
 }

@@ -3,6 +3,7 @@
 //! They are not regular expressions, so that a thousand of them load in a millisecond, and the
 //! literal that the prefilter needs can be read straight off each one.
 
+use std::borrow::Cow;
 use std::ops::{Deref, Range};
 use std::sync::OnceLock;
 
@@ -116,17 +117,40 @@ pub(crate) fn first_match<'p>(patterns: &'p [Pattern], line: &Line) -> Option<Ma
 }
 
 impl Match<'_> {
-    /// The captures, with their case as written.
-    pub(crate) fn facts(&self, line: &Line) -> Facts {
-        let value = |range: &Range<usize>| {
-            let text = String::from_utf8_lossy(&line.text[range.clone()]);
-            let text = text.trim_start_matches(['(', '{', ' ']);
-            let closers: &[char] = if text.contains('[') { &[] } else { &[']'] };
-            text.trim_end_matches(|c| ".,:;)} ".contains(c) || closers.contains(&c)).to_owned()
-        };
-        let pairs = self.captures.iter().map(|(name, range)| ((*name).to_owned(), value(range)));
-        pairs.filter(|(_, value)| !value.is_empty()).collect()
+    /// The name and value of each capture, with its case as written.
+    pub(crate) fn captures<'l>(
+        &self,
+        line: &'l Line,
+    ) -> impl Iterator<Item = (&str, Cow<'l, str>)> {
+        let values = self
+            .captures
+            .iter()
+            .map(|(name, range)| (*name, text_of(without_punctuation(&line.text[range.clone()]))));
+        values.filter(|(_, value)| !value.is_empty())
     }
+
+    /// Adds the captures to `facts`, in place of any of the same names.
+    pub(crate) fn add_to(&self, facts: &mut Facts, line: &Line) {
+        facts.extend(self.captures(line).map(|(name, value)| (name.into(), value.into())));
+    }
+}
+
+fn without_punctuation(mut word: &[u8]) -> &[u8] {
+    while let [b'(' | b'{' | b' ', rest @ ..] = word {
+        word = rest;
+    }
+    let has_bracket = word.contains(&b'[');
+    while let [rest @ .., last] = word
+        && (b".,:;)} ".contains(last) || *last == b']' && !has_bracket)
+    {
+        word = rest;
+    }
+    word
+}
+
+fn text_of(bytes: &[u8]) -> Cow<'_, str> {
+    // The strict check is several times quicker.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 struct Search<'a, 'p> {
@@ -201,7 +225,9 @@ impl<'p> Search<'_, 'p> {
         after_space: bool,
     ) -> Result<(), Miss> {
         let text = text.strip_prefix(b" ").filter(|_| after_space).unwrap_or(text);
-        if !self.text[at..].starts_with(text) {
+        // A word tries each of its ends, and the first byte turns nearly all of them away.
+        let differs = text.first().is_some_and(|first| self.text.get(at) != Some(first));
+        if differs || !self.text[at..].starts_with(text) {
             return Err(Miss::Here);
         }
         self.exactly(rest, at + text.len())
@@ -307,7 +333,8 @@ mod tests {
         let pattern = Pattern::try_from(pattern.to_owned()).unwrap();
         let mut line = Line::default();
         line.set(raw.as_bytes());
-        let facts = pattern.find(&line)?.facts(&line);
+        let mut facts = Facts::new();
+        pattern.find(&line)?.add_to(&mut facts, &line);
         Some(facts.iter().map(|(name, value)| format!("{name}={value};")).collect())
     }
 

@@ -144,7 +144,7 @@ impl Rule {
         let extras: Vec<_> =
             self.capture.iter().rev().filter_map(|extra| extra.find(line)).collect();
         for found in extras.iter().chain(&found.also).chain(&found.text) {
-            facts.append(&mut found.facts(line));
+            found.add_to(facts, line);
         }
     }
 

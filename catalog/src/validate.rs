@@ -162,10 +162,9 @@ fn failed_examples(catalog: &Arc<Catalog>, source: Source<'_>) -> Vec<RulesError
 /// Whether `example` gives a signal of this `name`, and if not, what it gives.
 fn reads_as(catalog: &Arc<Catalog>, example: &str, name: &str) -> Result<(), String> {
     let mut recogniser = Recogniser::new(Arc::clone(catalog));
-    let (record, mut events) = (record_of(example), Vec::new());
-    if recogniser.wants(record.message.as_bytes()) {
-        recogniser.read(&record, &mut events);
-    }
+    let record = record_of(example);
+    let is_wanted = recogniser.wants(record.message.as_bytes());
+    let events = if is_wanted { recogniser.read(&record).to_vec() } else { Vec::new() };
     match events.first() {
         _ if events.iter().any(|event| event.signal.name == name) => Ok(()),
         Some(event) => Err(event.signal.name.clone()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use firstfault_catalog::{Catalog, Recogniser, RuleFile, fact, record_of};
 use firstfault_model::{Event, Kind, Level, Record, Source};
+use jiff::Timestamp;
 
 #[test]
 fn every_file_is_valid_and_every_example_holds() {
@@ -13,10 +14,8 @@ fn every_file_is_valid_and_every_example_holds() {
 }
 
 fn read(source: Source, program: &str, message: &str) -> Vec<Event> {
-    let mut events = Vec::new();
     let record = Record { source, program, message, level: Level::Error, ..Record::default() };
-    Recogniser::new(Arc::new(Catalog::builtin())).read(&record, &mut events);
-    events
+    Recogniser::new(Arc::new(Catalog::builtin())).read(&record).to_vec()
 }
 
 #[test]
@@ -80,22 +79,62 @@ fn the_prefilter_never_rejects_a_line_that_a_rule_matches() {
         |line| format!("{line:?}"),
     ];
     let mut matched = 0;
-    for file in files.iter().filter(|file| file.name.matches('.').count() == 2) {
-        let table: toml::Table = file.text.parse().unwrap();
-        let rules = table.get("rule").and_then(toml::Value::as_array).into_iter().flatten();
-        for example in rules.flat_map(|rule| rule["examples"].as_array().unwrap()) {
-            let record = record_of(example.as_str().unwrap());
-            for message in disguises.map(|disguise| disguise(record.message)) {
-                // An upper-case escape is no longer an escape.
-                if message.contains("\\N") || message.contains("\\T") || message.contains("\\U") {
-                    continue;
-                }
-                let mut events = Vec::new();
-                recogniser.read(&Record { message: &message, ..record }, &mut events);
-                assert!(events.is_empty() || recogniser.wants(message.as_bytes()), "{message}");
-                matched += usize::from(!events.is_empty());
+    for example in examples(&files) {
+        let record = record_of(&example);
+        for message in disguises.map(|disguise| disguise(record.message)) {
+            // An upper-case escape is no longer an escape.
+            if message.contains("\\N") || message.contains("\\T") || message.contains("\\U") {
+                continue;
             }
+            // First, since a line that was read before is wanted anyway.
+            let is_wanted = recogniser.wants(message.as_bytes());
+            let events = recogniser.read(&Record { message: &message, ..record });
+            assert!(events.is_empty() || is_wanted, "{message}");
+            matched += usize::from(!events.is_empty());
         }
     }
     assert!(matched > 1000, "only {matched} lines matched");
+}
+
+#[test]
+fn a_repeated_line_gives_what_it_would_have_given_the_first_time() {
+    let catalog = Arc::new(Catalog::builtin());
+    let mut seasoned = Recogniser::new(Arc::clone(&catalog));
+    let mut random = fastrand::Rng::with_seed(8);
+    let mut clock = (0..).map(|second| Timestamp::from_second(second * 3600).ok());
+    for example in examples(&RuleFile::read_dir(Path::new("causes")).unwrap()) {
+        let original = record_of(&example);
+        let secret = *random.choice(&["", "", " password=hunter2"]).unwrap();
+        for round in 0..5 {
+            let message = format!("E0102 03:04:0{round}.678 {}{secret}", original.message);
+            let mut record = Record { message: &message, time: clock.next().unwrap(), ..original };
+            record.node = random.choice(["node-1", "node-2"]).unwrap();
+            match (round, random.u8(..4)) {
+                (4, 0) => record.program = "grafana",
+                (4, 1) => record.unit = "etcd.service",
+                (4, 2) => record.level = Level::Fatal,
+                (4, 3) => record.source = Source::Journal,
+                _ => {}
+            }
+            let mut fresh = Recogniser::new(Arc::clone(&catalog));
+            assert_eq!(seasoned.read(&record), fresh.read(&record));
+        }
+    }
+}
+
+fn examples(files: &[RuleFile]) -> Vec<String> {
+    let mut examples = Vec::new();
+    for file in files.iter().filter(|file| !file.name.contains("noise")) {
+        let table: toml::Table = file.text.parse().unwrap();
+        let list = |table: &toml::Table, key| {
+            table.get(key).and_then(toml::Value::as_array).cloned().unwrap_or_default()
+        };
+        let signals = list(&table, "signal");
+        let owners = signals.iter().filter_map(toml::Value::as_table).chain([&table]);
+        for rule in owners.flat_map(|owner| list(owner, "rule")) {
+            let lines = list(rule.as_table().unwrap(), "examples");
+            examples.extend(lines.iter().map(|line| line.as_str().unwrap().to_owned()));
+        }
+    }
+    examples
 }

@@ -14,9 +14,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut recogniser = Recogniser::new(Arc::clone(&CATALOG));
     let mut events = Vec::new();
     for record in text.lines().map(record_of) {
-        let before = events.len();
-        recogniser.read(&record, &mut events);
-        assert!(events.len() == before || recogniser.wants(redact(record.message).as_bytes()));
+        let found = recogniser.read(&record).to_vec();
+        assert!(found.is_empty() || recogniser.wants(redact(record.message).as_bytes()));
+        events.extend(found);
     }
     if events.is_empty() {
         return;

@@ -160,6 +160,7 @@ impl Draft {
         let names_unit = self.unit.is_empty() && self.program == "systemd";
         out.sink.record(&Record {
             time,
+            monotonic: None,
             node: &self.node,
             program: component.unwrap_or(&self.program),
             unit: if names_unit { names::unit_in(message) } else { &self.unit },

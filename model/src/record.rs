@@ -1,12 +1,14 @@
 use jiff::Timestamp;
 
-use crate::Source;
+use crate::{Monotonic, Source};
 
 /// One logged message, whatever carried it. A name that the input does not give is empty.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Record<'a> {
     /// When it was logged.
     pub time: Option<Timestamp>,
+    /// The same by the clock that is never stepped, if the input says.
+    pub monotonic: Option<Monotonic>,
     /// The machine that logged it.
     pub node: &'a str,
     /// The program that logged it, with no path or pid: `kubelet`, `systemd`, `kernel`.

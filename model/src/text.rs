@@ -6,7 +6,9 @@ use std::borrow::Cow;
 pub fn printable(text: &str) -> Cow<'_, str> {
     let is_hidden =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_hidden) {
+    // With no early exit, this compiles to vector instructions.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(is_hidden) {
         return Cow::Borrowed(text);
     }
     let shown = |c| match c {

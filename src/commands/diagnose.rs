@@ -9,7 +9,7 @@ use anyhow::{bail, ensure};
 use firstfault_catalog::Recogniser;
 use firstfault_engine::Diagnosis;
 use firstfault_logs::{Options, Reader, Sink, Summary, machine_paths};
-use firstfault_model::{Event, Incident, Kind, Record};
+use firstfault_model::{Incident, Kind, Record};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -54,7 +54,6 @@ enum Format {
 struct Pipeline {
     recogniser: Recogniser,
     diagnosis: Diagnosis,
-    events: Vec<Event>,
     has_seen_fault: bool,
     progress: Progress,
 }
@@ -65,10 +64,9 @@ impl Sink for Pipeline {
     }
 
     fn record(&mut self, record: &Record<'_>) {
-        self.recogniser.read(record, &mut self.events);
-        for event in self.events.drain(..) {
+        for event in self.recogniser.read(record) {
             self.has_seen_fault |= event.signal.kind == Kind::Fault;
-            self.diagnosis.observe(&event);
+            self.diagnosis.observe(event);
         }
     }
 
@@ -82,7 +80,6 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut pipeline = Pipeline {
         recogniser: Recogniser::new(Arc::clone(&catalog)),
         diagnosis: Diagnosis::new(catalog),
-        events: Vec::new(),
         has_seen_fault: false,
         progress: Progress::new(),
     };

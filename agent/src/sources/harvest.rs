@@ -1,12 +1,12 @@
 //! Where every source's records go: recognised, folded, and held until they are collected.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use firstfault_catalog::{Catalog, Folder, Recogniser};
 use firstfault_logs::Sink;
-use firstfault_model::{Dial, Event, Kind, Monotonic, Record, Source};
+use firstfault_model::{Dial, Event, Kind, Record, Source};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::network;
@@ -21,14 +21,38 @@ const MEMORY: Duration = Duration::from_mins(1);
 pub(super) struct Harvest {
     node: String,
     recogniser: Recogniser,
-    folder: Folder,
     pub(super) network: network::Watcher,
-    scratch: Vec<Event>,
+    crop: Crop,
     losses: Vec<(Loss, u64)>,
     collected: Instant,
+}
+
+/// The events since the last collection.
+struct Crop {
+    folder: Folder,
     /// When each cause was last collected.
-    causes: HashMap<String, Instant>,
+    causes: BTreeMap<String, Instant>,
     has_news: bool,
+}
+
+impl Crop {
+    fn add(&mut self, event: &Event) {
+        let signal = &event.signal;
+        self.has_news |= signal.kind == Kind::Fault && !self.causes.contains_key(&signal.name);
+        if signal.kind != Kind::Activity {
+            self.folder.add(event);
+        }
+    }
+
+    /// The events, and how many sightings were dropped.
+    fn take(&mut self, now: Instant) -> (Vec<Event>, u64) {
+        let mut folder = std::mem::replace(&mut self.folder, Folder::new(4 * FULL));
+        let events = folder.drain();
+        self.causes.retain(|_, seen| now - *seen < MEMORY);
+        self.causes.extend(events.iter().map(|event| (event.signal.name.clone(), now)));
+        self.has_news = false;
+        (events, folder.dropped())
+    }
 }
 
 impl Harvest {
@@ -36,13 +60,10 @@ impl Harvest {
         Self {
             node,
             recogniser: Recogniser::new(catalog),
-            folder: Folder::new(4 * FULL),
             network,
-            scratch: Vec::new(),
+            crop: Crop { folder: Folder::new(4 * FULL), causes: BTreeMap::new(), has_news: false },
             losses: Vec::new(),
             collected: Instant::now(),
-            causes: HashMap::new(),
-            has_news: false,
         }
     }
 
@@ -55,28 +76,21 @@ impl Harvest {
     }
 
     /// Whatever host a record names, it speaks for this node.
-    pub(super) fn read(&mut self, record: Record<'_>, monotonic: Option<Monotonic>) {
-        let mut events = std::mem::take(&mut self.scratch);
-        self.recogniser.read(&Record { node: &self.node, ..record }, &mut events);
-        for event in events.drain(..) {
-            self.network.notice(&event);
-            self.add(Event { monotonic, ..event });
+    pub(super) fn read(&mut self, record: Record<'_>) {
+        for event in self.recogniser.read(&Record { node: &self.node, ..record }) {
+            self.network.notice(event);
+            self.crop.add(event);
         }
-        self.scratch = events;
     }
 
     pub(super) fn dial(&mut self, dial: &Dial) {
         if let Some(event) = self.recogniser.dial(dial) {
-            self.add(Event { monotonic: crate::clock::monotonic_at(dial.last), ..event });
+            self.add(&Event { monotonic: crate::clock::monotonic_at(dial.last), ..event });
         }
     }
 
-    pub(super) fn add(&mut self, event: Event) {
-        let signal = &event.signal;
-        self.has_news |= signal.kind == Kind::Fault && !self.causes.contains_key(&signal.name);
-        if signal.kind != Kind::Activity {
-            self.folder.add(event);
-        }
+    pub(super) fn add(&mut self, event: &Event) {
+        self.crop.add(event);
     }
 
     pub(super) fn lose(&mut self, loss: Loss, count: u64) {
@@ -86,22 +100,18 @@ impl Harvest {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.folder.len() >= FULL
+        self.crop.folder.len() >= FULL
     }
 
     /// Whether to collect now: a first sighting goes at once, and repeats about once a second.
     pub(super) fn is_ripe(&self) -> bool {
-        self.has_news || self.is_full() || self.collected.elapsed() >= FOLDING_TIME
+        self.crop.has_news || self.is_full() || self.collected.elapsed() >= FOLDING_TIME
     }
 
     pub(super) fn collect(&mut self) -> (Vec<Event>, Vec<(Loss, u64)>) {
-        let now = Instant::now();
-        let mut folder = std::mem::replace(&mut self.folder, Folder::new(4 * FULL));
-        self.lose(Loss::Flood, folder.dropped());
-        let events = folder.drain();
-        self.causes.retain(|_, seen| now - *seen < MEMORY);
-        self.causes.extend(events.iter().map(|event| (event.signal.name.clone(), now)));
-        (self.collected, self.has_news) = (now, false);
+        self.collected = Instant::now();
+        let (events, dropped) = self.crop.take(self.collected);
+        self.lose(Loss::Flood, dropped);
         (events, std::mem::take(&mut self.losses))
     }
 }
@@ -128,7 +138,7 @@ impl Sink for Lines<'_> {
         };
         let time = record.time.filter(is_possible).or(Some(self.written));
         if !record.program.starts_with("firstfault") {
-            self.harvest.read(Record { time, source: Source::File, ..*record }, None);
+            self.harvest.read(Record { time, source: Source::File, ..*record });
         }
     }
 }

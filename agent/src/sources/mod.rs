@@ -161,7 +161,7 @@ impl Sources {
         }
         if Instant::now() >= self.next_changes {
             self.next_changes = Instant::now() + CHANGES_INTERVAL;
-            self.changes.poll().into_iter().for_each(|change| self.harvest.add(change));
+            self.changes.poll().iter().for_each(|change| self.harvest.add(change));
         }
     }
 

@@ -128,15 +128,11 @@ impl Vocabulary {
             if let Phrase::Part { part, pattern } = *phrase
                 && last_found != Some(part)
                 && let Some(found) = self.parts[part].text[pattern].find(line)
+                && found.captures(line).all(|(name, value)| target::is_plausible(name, &value))
             {
-                let mut captured = found.facts(line);
-                if captured.iter().all(|(name, value)| target::is_plausible(name, value)) {
-                    facts.append(&mut captured);
-                    facts.extend(
-                        self.parts[part].flag.clone().map(|name| (name, "true".to_owned())),
-                    );
-                    last_found = Some(part);
-                }
+                found.add_to(&mut facts, line);
+                facts.extend(self.parts[part].flag.clone().map(|name| (name, "true".to_owned())));
+                last_found = Some(part);
             }
         }
         facts

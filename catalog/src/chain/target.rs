@@ -1,7 +1,7 @@
 //! Names the target of a chain: its endpoint, host and registry.
 
 use firstfault_model::Facts;
-use memchr::memmem;
+use memchr::memrchr_iter;
 
 use crate::fact;
 
@@ -20,7 +20,8 @@ pub fn split_port(endpoint: &str) -> (&str, Option<u16>) {
 
 /// The `host[:port]` of the last HTTP URL in `text`: the request nearest to the error.
 pub(super) fn last_url(text: &[u8]) -> Option<&str> {
-    memmem::rfind_iter(text, b"://").find_map(|at| {
+    let mut scheme_ends = memrchr_iter(b':', text).filter(|at| text[*at..].starts_with(b"://"));
+    scheme_ends.find_map(|at| {
         if !text[..at].ends_with(b"http") && !text[..at].ends_with(b"https") {
             return None;
         }
@@ -37,7 +38,8 @@ pub(super) fn last_url(text: &[u8]) -> Option<&str> {
 /// Whether a captured word can be what its name says. Prose around an error often fits a phrase too.
 pub(super) fn is_plausible(name: &str, value: &str) -> bool {
     let is_made_of = |others: &str| {
-        !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+        let is_other = |byte| others.bytes().any(|other| other == byte);
+        !value.is_empty() && value.bytes().all(|b| b.is_ascii_alphanumeric() || is_other(b))
     };
     match name {
         fact::IMAGE => {

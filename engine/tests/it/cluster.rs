@@ -19,8 +19,7 @@ pub(crate) fn at(second: i64) -> Timestamp {
 
 pub(crate) fn events(node: &str, (program, message): (&str, &str), second: i64) -> Vec<Event> {
     let record = Record { time: Some(at(second)), node, program, message, ..Record::default() };
-    let mut events = Vec::new();
-    Recogniser::new(Arc::clone(&CATALOG)).read(&record, &mut events);
+    let events = Recogniser::new(Arc::clone(&CATALOG)).read(&record).to_vec();
     assert!(!events.is_empty(), "no rule knows {message}");
     events
 }

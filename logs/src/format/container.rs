@@ -17,6 +17,8 @@ pub(crate) struct Chunk<'a> {
 impl<'a> Chunk<'a> {
     /// `2026-12-25T08:00:00.000000000Z stderr F text`
     pub(crate) fn cri(line: &'a str) -> Option<Self> {
+        // Many formats begin with a time, and the next word is quicker to check.
+        line[memchr::memchr(b' ', line.as_bytes())?..].starts_with(" std").then_some(())?;
         let mut scan = Scan(line);
         let when = When::Written(Stamp::iso(&mut scan)?);
         let is_stderr = scan.eat(" stderr ");

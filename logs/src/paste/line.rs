@@ -59,7 +59,7 @@ impl<'a> Line<'a> {
 
     /// The line's length in characters, indentation apart.
     pub(crate) fn length(&self) -> usize {
-        self.text.chars().count()
+        if self.text.is_ascii() { self.text.len() } else { self.text.chars().count() }
     }
 }
 

@@ -4,6 +4,7 @@ mod canary;
 mod history;
 mod trust;
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -179,16 +180,18 @@ impl JournalSource {
 fn read_entry(entry: &mut Entry<'_>, history: Option<&History>, harvest: &mut Harvest) {
     let time = entry.realtime();
     let micros = entry.monotonic().as_micros().try_into().unwrap_or(u64::MAX);
-    let monotonic = Monotonic { boot_id: entry.boot_id().to_bytes(), micros };
+    let monotonic = Some(Monotonic { boot_id: entry.boot_id().to_bytes(), micros });
     let fields = Fields::of(entry);
     let Some(program) = fields.speaker() else { return };
     let unit = if program == "systemd" { fields.about } else { "" };
     if history.is_some_and(|history| !history.wants(time, program, unit)) {
         return;
     }
-    let message = &*String::from_utf8_lossy(fields.message);
+    // The strict check is several times quicker.
+    let message = str::from_utf8(fields.message).map(Cow::Borrowed);
+    let message = &*message.unwrap_or_else(|_| String::from_utf8_lossy(fields.message));
     let (time, level, source) = (Some(time), level_of(message), Source::Journal);
-    harvest.read(Record { time, node: "", program, unit, level, source, message }, Some(monotonic));
+    harvest.read(Record { time, monotonic, node: "", program, unit, level, source, message });
 }
 
 /// Beside this machine's own there may be the journals of its containers, whose root is not ours.
