@@ -127,6 +127,11 @@ impl Cause {
         }
     }
 
+    /// `registry`, of `registry.dns`.
+    pub fn family(&self) -> &str {
+        self.id.split_once('.').map_or(&self.id, |(family, _)| family)
+    }
+
     /// The title, findings and fix, filled in with an incident's `names`.
     pub fn advise(&self, names: &Names) -> Advice {
         let fill =

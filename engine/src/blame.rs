@@ -6,6 +6,7 @@ use firstfault_catalog::Cause;
 
 use crate::episode::Episode;
 use crate::nodes::Directory;
+use crate::special_cases::is_relayed;
 use crate::track::Peer;
 
 /// Where a fault lies.
@@ -67,15 +68,6 @@ impl<'m> Blame<'m> {
 fn preferring<T: Copy>(all: Vec<T>, wanted: impl Fn(T) -> bool) -> Vec<T> {
     let some: Vec<_> = all.iter().copied().filter(|item| wanted(*item)).collect();
     if some.is_empty() { all } else { some }
-}
-
-/// Whether a client is only repeating the API server's own trouble, as it was told it.
-fn is_relayed(cause: &Cause, episode: &Episode<'_>) -> bool {
-    const CLIENTS: [&str; 4] =
-        ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-proxy"];
-    let is_behind_apiserver = cause.id.starts_with("etcd.")
-        || (cause.id.starts_with("apiserver.") && cause.id != "apiserver.unreachable");
-    is_behind_apiserver && CLIENTS.contains(&episode.key.component.as_str())
 }
 
 /// The two nodes that an episode is between, if both are known.

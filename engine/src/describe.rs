@@ -31,7 +31,7 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
     let advice = root.cause.advise(&names);
     let about_reach = tree.candidates().take(2).find(|fault| {
         fault.cause.recovers.iter().any(|name| name == REACHABLE)
-            && (fault.cause.id == root.cause.id || root.cause.id == "etcd.no-quorum")
+            && (fault.cause.id == root.cause.id || root.is_loss_of_quorum())
     });
     let comparison = about_reach.map(|fault| Comparison::of(memory, fault)).unwrap_or_default();
     let mut findings: Vec<_> =
@@ -81,15 +81,10 @@ pub(crate) fn id(cluster: &str, incident: &Incident, serial: u64) -> String {
     format!("{:014x}", hasher.finish() >> 8)
 }
 
-/// Where the root lies. When it cannot say, a symptom may: the members that are unreachable are
-/// why there is no quorum, and the node that is refused holds the certificate that is.
+/// Where the root lies. When it cannot say, a symptom may.
 fn nodes_at_fault<'m>(tree: &Tree<'m>) -> BTreeSet<&'m str> {
-    let tells = |symptom: &&Candidate<'_>| match symptom.cause.id.as_str() {
-        "etcd.unreachable" => tree.root.cause.id == "etcd.no-quorum" && symptom.blame.is_on_server,
-        "auth.unauthorized" => tree.root.blame.is_on_unnamed_client && !symptom.is_weak,
-        _ => false,
-    };
-    let mut telling = tree.candidates().skip(1).filter(tells).peekable();
+    let symptoms = tree.candidates().skip(1);
+    let mut telling = symptoms.filter(|symptom| tree.root.is_located_by(symptom)).peekable();
     match telling.peek() {
         Some(_) => telling.flat_map(|symptom| &symptom.blame.nodes).copied().collect(),
         None => still_at_fault(&tree.root),
@@ -146,7 +141,7 @@ fn names(fault: &Candidate<'_>, nodes: &BTreeSet<&str>) -> Names {
     add("cause", &fault.cause.id);
     add("nodes", &phrase(nodes));
     add("node", nodes.iter().find(|node| !node.is_empty()).unwrap_or(&"the node"));
-    add("witnesses", &phrase(&fault.witnesses()));
+    add("witnesses", &phrase(&fault.witnesses));
     if fault.blame.is_on_server && nodes.iter().any(|node| !node.is_empty()) {
         add("servers", &phrase(nodes));
     }
@@ -228,7 +223,7 @@ fn symptoms(tree: &Tree<'_>) -> Vec<Symptom> {
     for (fault, parent) in
         tree.symptoms.iter().filter(|(fault, _)| fault.cause.id != tree.root.cause.id)
     {
-        let nodes = named(&fault.witnesses());
+        let nodes = named(&fault.witnesses);
         if let Some(known) = symptoms.iter_mut().find(|known| known.cause == fault.cause.id) {
             known.count = known.count.saturating_add(fault.count());
             known.nodes.extend(nodes);
@@ -289,7 +284,7 @@ fn timeline(tree: &Tree<'_>) -> Vec<Span> {
 }
 
 fn dropped(memory: &Memory, root: &Candidate<'_>) -> u64 {
-    let nodes = root.witnesses().into_iter().filter_map(|node| memory.nodes.get(node));
+    let nodes = root.witnesses.iter().filter_map(|node| memory.nodes.get(*node));
     let losses = nodes.flat_map(|node| node.losses.stretches());
     let meanwhile = losses.filter(|loss| loss.overlaps(root.seen.first, root.until + MINUTE));
     meanwhile.fold(0, |sum, loss| sum.saturating_add(loss.count))

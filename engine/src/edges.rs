@@ -4,36 +4,14 @@ use std::collections::BTreeMap;
 
 use firstfault_catalog::{Catalog, is_distribution};
 
+use crate::special_cases::ABSENCES;
+
 /// Where a cause can produce another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Scope {
     SameNode,
     Everywhere,
 }
-
-/// What the absence of each component looks like.
-const ABSENCES: &[(&[&str], Scope, &[&str])] = &[
-    (&["kube-apiserver"], Scope::Everywhere, &["apiserver.unreachable"]),
-    (
-        &["etcd"],
-        Scope::Everywhere,
-        &["etcd.unreachable", "etcd.no-quorum", "etcd.connection-dropped"],
-    ),
-    (
-        &["kube-controller-manager"],
-        Scope::Everywhere,
-        &["cert.csr-pending", "cni.pod-cidr-missing"],
-    ),
-    (&["coredns"], Scope::Everywhere, &["dns.unavailable"]),
-    // The control plane is often static pods, which the kubelet runs.
-    (&["kubelet"], Scope::SameNode, &["apiserver.unreachable", "node.not-registered"]),
-    (&["containerd", "crio", "docker", "cri-dockerd"], Scope::SameNode, &["runtime.unreachable"]),
-    (
-        &["calico", "cilium", "flannel", "weave", "kube-proxy"],
-        Scope::SameNode,
-        &["cni.agent-not-ready"],
-    ),
-];
 
 type Reach = BTreeMap<String, Scope>;
 

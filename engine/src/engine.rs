@@ -15,6 +15,7 @@ use crate::graph::{self, Tree};
 use crate::lifecycle::{FLAP_WINDOW, Ledger, Update};
 use crate::memory::Memory;
 use crate::nodes::{Heard, Presence};
+use crate::special_cases::NODE_SILENT;
 use crate::time::{FOREVER, MINUTE, Millis, Stretch, timestamp};
 
 /// The first bytes of a saved engine. The digit is the format's version.
@@ -32,7 +33,6 @@ const RETENTION: Millis = FLAP_WINDOW + 5 * MINUTE;
 const SUCCESS_EXPIRY: Millis = 30 * EXPIRY;
 const MOST_STRETCHES: usize = 48;
 
-const NODE_SILENT: &str = "node.silent";
 const AGENT_HEARD: &str = "agent-heard";
 
 /// Correlates the events of one cluster.

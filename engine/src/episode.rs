@@ -7,6 +7,7 @@ use firstfault_model::ResolutionReason;
 
 use crate::memory::{ByNode, Memory};
 use crate::nodes::Node;
+use crate::special_cases::is_each_nodes_own;
 use crate::time::{FOREVER, Millis, SECOND, Stretch, Times, seconds};
 use crate::track::{Grade, Key, Peer, Track};
 
@@ -54,14 +55,18 @@ pub(crate) struct End {
     pub(crate) reason: ResolutionReason,
 }
 
+/// The last moment at which a fault that was `seen` may have been there.
+pub(crate) fn until(seen: Stretch, end: Option<End>) -> Millis {
+    match end {
+        Some(End { at, reason: ResolutionReason::Recovered }) => at.max(seen.last),
+        Some(_) => seen.last,
+        None => FOREVER,
+    }
+}
+
 impl Episode<'_> {
-    /// The last moment at which the fault may have been there.
     pub(crate) fn until(&self) -> Millis {
-        match self.end {
-            Some(End { at, reason: ResolutionReason::Recovered }) => at.max(self.seen.last),
-            Some(_) => self.seen.last,
-            None => FOREVER,
-        }
+        until(self.seen, self.end)
     }
 }
 
@@ -247,11 +252,6 @@ impl<'a> Judge<'a> {
         let running_since = if has_exited { restarted.unwrap_or(FOREVER) } else { seen.last };
         running_since.max(if is_latest { self.node.blind_until } else { 0 })
     }
-}
-
-/// Whether one node getting over `cause` says nothing of another: each has its own credentials.
-pub(crate) fn is_each_nodes_own(cause: &Cause) -> bool {
-    cause.id.starts_with("cert.") || cause.id.starts_with("auth.")
 }
 
 /// The sightings that the name `name` in a cause's `recovers` stands for, for one track.

@@ -4,28 +4,17 @@ use std::cmp::Reverse;
 
 use firstfault_catalog::{Cause, Depth, OnePer, UNKNOWN, is_distribution};
 
-use crate::candidate::{Candidate, candidates, is_same_node};
+use crate::candidate::{Candidate, candidates};
 use crate::edges::{Edges, Scope};
 use crate::episode::{Context, Episode};
 use crate::nodes::Directory;
+use crate::special_cases::{APISERVER_UNREACHABLE, NEED_APISERVER, quorum_verdict};
 use crate::time::{Millis, SECOND};
 
 /// Symptoms are often logged before their cause: a dial takes 30 s to time out.
 const LEAD: Millis = 60 * SECOND;
 /// Symptoms go on after their cause, while caches fill and backoffs run out.
 const LINGER: Millis = 90 * SECOND;
-
-/// Components that exit when they lose the API server.
-const NEED_APISERVER: &[&str] = &[
-    "kube-controller-manager",
-    "kube-scheduler",
-    "kube-proxy",
-    "coredns",
-    "calico",
-    "cilium",
-    "flannel",
-    "weave",
-];
 
 /// A root cause and what it explains.
 #[derive(Debug)]
@@ -79,7 +68,7 @@ pub(crate) fn trees<'m>(
     let is_outage: Vec<bool> =
         everyone().map(|b| is_closed(&b) || effects[b].iter().any(is_closed)).collect();
     for a in everyone().filter(|a| candidates[*a].is_degradation()) {
-        let is_passing = is_slowness(&candidates[a]) && !lasted[a];
+        let is_passing = candidates[a].is_slowness() && !lasted[a];
         effects[a].retain(|b| !is_outage[*b] && !is_passing);
     }
     let mut is_explained = vec![false; candidates.len()];
@@ -129,18 +118,13 @@ fn standing(candidate: &Candidate<'_>) -> impl Ord + use<> {
     (
         !candidate.is_weak,
         is_lasting,
-        !is_slowness(candidate),
+        !candidate.is_slowness(),
         !candidate.is_vague(),
         candidate.cause.depth,
         is_known,
         candidate.is_fatal(),
         Reverse(candidate.seen.first),
     )
-}
-
-/// Any busy etcd is slow now and then, so that explains only what nothing else does.
-fn is_slowness(candidate: &Candidate<'_>) -> bool {
-    candidate.is_degradation() && !candidate.blame.has_spare && candidate.cause.depth == Depth::Root
 }
 
 fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> bool {
@@ -150,19 +134,15 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
     if !times_fit || cause.is_weak || cause.had_faded_by(effect.seen.first) {
         return false;
     }
-    // Every member is slow while there is no leader, and as it catches up.
-    if is_slowness(effect) && cause.family() == "etcd" && cause.seen.first < effect.seen.first {
-        return true;
-    }
-    if effect.cause.id == UNKNOWN
-        && effect.episodes.iter().all(|exit| explains_exit(edges, cause, exit))
+    if effect.is_slowed_by(cause)
+        || effect.cause.id == UNKNOWN && explains_exits(edges, cause, effect)
     {
         return true;
     }
     if let Some(verdict) = excerpt_verdict(edges, cause, effect) {
         return verdict;
     }
-    if cause.family() == effect.family() {
+    if cause.cause.family() == effect.cause.family() {
         let are_apart = [cause, effect].iter().all(|fault| fault.cause.one_per == OnePer::Subject)
             && cause.subjects.is_disjoint(&effect.subjects);
         if are_apart {
@@ -178,12 +158,7 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
     if let Some(verdict) = quorum_verdict(cause, effect) {
         return verdict;
     }
-    let stopped = cause.episodes.iter().filter(|episode| cause.cause.stops || episode.is_fatal);
-    let by_absence =
-        stopped.filter(|_| cause.cause.id != effect.cause.id && cause.cause.depth > Depth::Symptom);
-    let by_absence =
-        by_absence.map(|episode| edges.after_loss_of(&episode.key.component, &effect.cause.id));
-    match by_absence.max().flatten().max(edges.between(&cause.cause.id, &effect.cause.id)) {
+    match scope(edges, cause, &effect.cause.id) {
         Some(Scope::Everywhere) => true,
         Some(Scope::SameNode) => {
             effect.is_weak && shares_a_node(cause, effect) || covers(cause, effect)
@@ -192,42 +167,52 @@ fn can_explain(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>) -> 
     }
 }
 
+/// Where `fault` can produce `effect`: by its own edges, or by the loss of a component that it stops.
+fn scope(edges: &Edges, fault: &Candidate<'_>, effect: &str) -> Option<Scope> {
+    let cause = fault.cause;
+    let direct = edges.between(&cause.id, effect);
+    if cause.id == effect || cause.depth == Depth::Symptom {
+        return direct;
+    }
+    let stopped = fault.episodes.iter().filter(|episode| cause.stops || episode.is_fatal);
+    stopped
+        .map(|episode| edges.after_loss_of(&episode.key.component, effect))
+        .fold(direct, Ord::max)
+}
+
 /// Whether `cause` lies on, or is seen by, every node on which `effect` lies.
 fn covers(cause: &Candidate<'_>, effect: &Candidate<'_>) -> bool {
-    let mut nodes = cause.witnesses();
-    nodes.extend(&cause.blame.nodes);
-    nodes.contains("")
-        || effect.blame.nodes.iter().all(|node| node.is_empty() || nodes.contains(node))
+    effect.blame.nodes.iter().all(|node| cause.is_seen_on(node) || cause.blame.nodes.contains(node))
 }
 
 fn shares_a_node(cause: &Candidate<'_>, effect: &Candidate<'_>) -> bool {
     !cause.blame.nodes.is_disjoint(&effect.blame.nodes)
 }
 
-/// Whether `cause` accounts for a component's exit, which is otherwise `unknown`.
-fn explains_exit(edges: &Edges, cause: &Candidate<'_>, exit: &Episode<'_>) -> bool {
-    let (id, victim) = (cause.cause.id.as_str(), exit.key.component.as_str());
-    // kubeadm only waits for the others, so whatever is wrong with them is its reason.
-    if victim == "kubeadm" {
-        return true;
-    }
-    if id == UNKNOWN {
-        return false;
-    }
-    let loses_apiserver = id == "apiserver.unreachable"
-        || edges.between(id, "apiserver.unreachable") == Some(Scope::Everywhere);
-    if NEED_APISERVER.contains(&victim) && loses_apiserver {
-        return true;
-    }
-    let struck_it = |episode: &Episode<'_>| {
-        let component = episode.key.component.as_str();
-        is_same_node(&episode.key.node, &exit.key.node)
-            && (component == victim
-                || matches!(component, "" | "kernel" | "kubeadm")
-                || victim.is_empty())
-            && (cause.cause.depth > Depth::Symptom || episode.key.is_fatal)
-    };
-    !cause.is_one_workloads() && cause.episodes.iter().any(struck_it)
+/// Whether `cause` accounts for all the components' `exits`, which are otherwise `unknown`.
+fn explains_exits(edges: &Edges, cause: &Candidate<'_>, exits: &Candidate<'_>) -> bool {
+    let is_known = cause.cause.id != UNKNOWN;
+    let loses_apiserver = cause.cause.id == APISERVER_UNREACHABLE
+        || scope(edges, cause, APISERVER_UNREACHABLE) == Some(Scope::Everywhere);
+    let may_strike = !cause.is_one_workloads();
+    exits.episodes.iter().all(|exit| {
+        let victim = exit.key.component.as_str();
+        let struck_it = |episode: &Episode<'_>| {
+            let component = episode.key.component.as_str();
+            may_be_same(&episode.key.node, &exit.key.node)
+                && (may_be_same(component, victim) || matches!(component, "kernel" | "kubeadm"))
+                && (cause.cause.depth > Depth::Symptom || episode.key.is_fatal)
+        };
+        // kubeadm only waits for the others, so whatever is wrong with them is its reason.
+        victim == "kubeadm"
+            || is_known && loses_apiserver && NEED_APISERVER.contains(&victim)
+            || is_known && may_strike && cause.episodes.iter().any(struck_it)
+    })
+}
+
+/// Whether two names may be of one node, or one component. A paste often gives none.
+fn may_be_same(a: &str, b: &str) -> bool {
+    a == b || a.is_empty() || b.is_empty()
 }
 
 /// An excerpt that shows a component dying, and not why, says most by naming what is missing: that
@@ -247,15 +232,5 @@ fn excerpt_verdict(edges: &Edges, cause: &Candidate<'_>, effect: &Candidate<'_>)
         Some(true)
     } else {
         shows_loss_of(effect, cause).then_some(false)
-    }
-}
-
-/// A member that is cut off says that there is no leader, though the others have one. So the loss
-/// of quorum is the cause of members being unreachable only when too few of them are left.
-fn quorum_verdict(cause: &Candidate<'_>, effect: &Candidate<'_>) -> Option<bool> {
-    match (cause.cause.id.as_str(), effect.cause.id.as_str()) {
-        ("etcd.unreachable", "etcd.no-quorum") => Some(cause.blame.has_spare),
-        ("etcd.no-quorum", "etcd.unreachable") => Some(!effect.blame.has_spare),
-        _ => None,
     }
 }

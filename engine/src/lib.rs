@@ -4,10 +4,12 @@
 //! order. Everything else is worked out afresh from that memory:
 //!
 //! 1. `episode`: each node's sightings of a fault, cut where it recovered or went quiet.
-//! 2. `candidate`: the episodes of one fault, across nodes; `blame` says where it lies.
+//! 2. `candidate`: the episodes that `grouping` finds to be one fault; `blame` says where it lies.
 //! 3. `graph`: which candidate explains which. What nothing explains is a root.
 //! 4. `describe`: a root and its symptoms, as an incident.
 //! 5. `lifecycle`: gives incidents ids that last, and says what changed.
+//!
+//! Causes are data, in the catalog. The few that need more are all in `special_cases`.
 
 mod blame;
 mod candidate;
@@ -16,12 +18,14 @@ mod edges;
 mod engine;
 mod episode;
 mod graph;
+mod grouping;
 mod lifecycle;
 mod memory;
 mod nodes;
 mod offline;
 mod reach;
 mod severity;
+mod special_cases;
 mod time;
 mod track;
 

@@ -15,7 +15,7 @@ pub(crate) fn of_tree(memory: &Memory, tree: &Tree<'_>) -> Severity {
     // An etcd member that is cut off lacks a quorum, and that is no news of the cluster.
     let is_harm = |symptom: &&Candidate<'_>| {
         symptom.has_lasted()
-            && !(tree.root.blame.has_spare && symptom.family() == tree.root.family())
+            && !(tree.root.blame.has_spare && symptom.cause.family() == tree.root.cause.family())
     };
     let symptoms = tree.symptoms.iter().map(|(symptom, _)| symptom).filter(is_harm);
     symptoms.map(|symptom| of(memory, symptom)).fold(of(memory, &tree.root), Severity::max)
@@ -23,7 +23,7 @@ pub(crate) fn of_tree(memory: &Memory, tree: &Tree<'_>) -> Severity {
 
 fn of(memory: &Memory, candidate: &Candidate<'_>) -> Severity {
     let stated = candidate.stated_severity();
-    if candidate.family() != "registry" {
+    if !candidate.is_about_images() {
         return stated;
     }
     match candidate.need() {

@@ -139,3 +139,16 @@ fn exits_with_different_explanations_all_hang_under_the_root() {
     });
     assert_eq!(cluster.live(), ["host.port-in-use open critical n1"]);
 }
+
+#[test]
+fn what_kills_the_api_server_explains_the_exits_of_its_clients() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(90, |cluster| {
+        cluster.log("n1", ("kube-apiserver", "Error: unknown flag: --pod-magic"));
+        cluster.log(
+            "n2",
+            ("systemd", "kube-scheduler.service: Main process exited, code=exited, status=1"),
+        );
+    });
+    assert_eq!(cluster.only().symptoms[0].title, "kube-scheduler exited");
+}
