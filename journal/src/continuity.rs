@@ -7,23 +7,23 @@ use crate::stamp::Stamp;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Continuity {
-    pub last: Option<LastRead>,
-    pub volatile: Option<LastVolatile>,
+    pub(crate) last: Option<LastRead>,
+    pub(crate) volatile: Option<LastVolatile>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LastRead {
-    pub seqnum_id: Id128,
-    pub seqnum: u64,
+    pub(crate) seqnum_id: Id128,
+    pub(crate) seqnum: u64,
 }
 
 /// The last entry read under `/run`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LastVolatile {
-    pub boot_id: Id128,
-    pub monotonic: u64,
+    pub(crate) boot_id: Id128,
+    pub(crate) monotonic: u64,
     /// How many copies with this very time are yet to come. Lines read together share a time.
-    pub copies: u64,
+    pub(crate) copies: u64,
 }
 
 impl Continuity {

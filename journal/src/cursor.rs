@@ -26,10 +26,10 @@ pub struct Cursor {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position {
-    pub file_id: Id128,
+    pub(crate) file_id: Id128,
     /// A hash of the path of the file's directory.
-    pub directory: u32,
-    pub place: Place,
+    pub(crate) directory: u32,
+    pub(crate) place: Place,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

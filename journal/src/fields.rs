@@ -22,7 +22,7 @@ struct KnownName {
 }
 
 pub(crate) struct FieldReader {
-    pub cache: Cache,
+    pub(crate) cache: Cache,
     decompressor: Decompressor,
     names: Box<[KnownName]>,
     /// The offsets of the current entry's fields.

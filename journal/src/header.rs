@@ -17,18 +17,18 @@ const MIN_ENTRY_LEN: u64 = 72;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Header {
-    pub unknown_flags: u32,
-    pub is_compact: bool,
-    pub is_archived: bool,
-    pub file_id: Id128,
-    pub seqnum_id: Id128,
-    pub first_object: u64,
+    pub(crate) unknown_flags: u32,
+    pub(crate) is_compact: bool,
+    pub(crate) is_archived: bool,
+    pub(crate) file_id: Id128,
+    pub(crate) seqnum_id: Id128,
+    pub(crate) first_object: u64,
     /// The end of the space allocated to objects.
-    pub end: u64,
+    pub(crate) end: u64,
     /// journald raises this only once an entry is whole and listed.
-    pub entries: u64,
-    pub first_array: u64,
-    pub first_realtime: u64,
+    pub(crate) entries: u64,
+    pub(crate) first_array: u64,
+    pub(crate) first_realtime: u64,
 }
 
 impl Header {

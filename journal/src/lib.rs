@@ -53,7 +53,7 @@ pub use stamp::Id128;
 pub const SYSTEM_DIRECTORIES: [&str; 2] = ["/run/log/journal", "/var/log/journal"];
 
 /// The first bytes of every journal file.
-pub const SIGNATURE: &[u8; 8] = b"LPKSHHRH";
+const SIGNATURE: &[u8; 8] = b"LPKSHHRH";
 
 /// The longest field that is read, in bytes, name included. A longer one is left out and counted.
 pub const MAX_FIELD_LEN: usize = 1 << 20;

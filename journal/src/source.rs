@@ -11,14 +11,14 @@ use crate::stamp::Stamp;
 use crate::{Id128, directory};
 
 pub(crate) struct Source {
-    pub file_id: Id128,
+    pub(crate) file_id: Id128,
     /// Where it was last seen. Empty for one known only from a cursor.
-    pub path: PathBuf,
-    pub directory: u32,
-    pub is_volatile: bool,
+    pub(crate) path: PathBuf,
+    pub(crate) directory: u32,
+    pub(crate) is_volatile: bool,
     /// How many listings in a row lacked it. One may be a race with a rename.
-    pub misses: u8,
-    pub reader: Reader,
+    pub(crate) misses: u8,
+    pub(crate) reader: Reader,
 }
 
 pub(crate) enum Reader {

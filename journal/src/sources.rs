@@ -18,14 +18,14 @@ use crate::source::{Reader, Source};
 use crate::watch::Watcher;
 
 pub(crate) struct Sources {
-    pub all: Vec<Source>,
+    pub(crate) all: Vec<Source>,
     /// The time that reading starts from in a directory new to us, or zero.
-    pub since: u64,
+    pub(crate) since: u64,
     /// What the last listing could not do. Each is reported when it starts.
-    pub failures: Vec<(PathBuf, ProblemKind)>,
-    pub journalctl: PathBuf,
+    pub(crate) failures: Vec<(PathBuf, ProblemKind)>,
+    pub(crate) journalctl: PathBuf,
     roots: Vec<PathBuf>,
-    pub watcher: Option<Watcher>,
+    pub(crate) watcher: Option<Watcher>,
     /// Set when the last listing saw something half done.
     list_again: bool,
     last_key: FileKey,

@@ -26,14 +26,14 @@ impl fmt::Display for Id128 {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Stamp {
-    pub seqnum_id: Id128,
-    pub seqnum: u64,
-    pub boot_id: Id128,
+    pub(crate) seqnum_id: Id128,
+    pub(crate) seqnum: u64,
+    pub(crate) boot_id: Id128,
     /// Microseconds since the boot.
-    pub monotonic: u64,
+    pub(crate) monotonic: u64,
     /// Microseconds since 1970.
-    pub realtime: u64,
-    pub xor_hash: u64,
+    pub(crate) realtime: u64,
+    pub(crate) xor_hash: u64,
 }
 
 impl Stamp {

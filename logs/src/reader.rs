@@ -38,13 +38,8 @@ impl Reader {
         Self { options, tally, clues: Clues::default(), seen: HashSet::new(), bytes: 0 }
     }
 
-    /// Reads a file, an archive or a journal, or all of them in a folder and its subfolders.
-    pub fn path(&mut self, path: &Path, sink: &mut impl Sink) {
-        self.paths(&[path], sink);
-    }
-
-    /// Reads several paths. Unlike separate calls, this lets a file with no year or zone take them
-    /// from any of the others.
+    /// Reads files, archives and journals, and all of them in a folder and its subfolders. A file
+    /// with no year or zone takes them from any of the others.
     pub fn paths(&mut self, paths: &[impl AsRef<Path>], sink: &mut impl Sink) {
         let mut files = Vec::new();
         for path in paths {

@@ -44,7 +44,7 @@ pub(crate) fn read(input: impl AsRef<[u8]>) -> (Vec<String>, Summary) {
 
 pub(crate) fn read_path(path: &Path) -> (Vec<String>, Summary) {
     let (mut reader, mut records) = (Reader::new(options()), Records::default());
-    reader.path(path, &mut records);
+    reader.paths(&[path], &mut records);
     (records.0, reader.finish())
 }
 
