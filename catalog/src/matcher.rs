@@ -185,7 +185,7 @@ impl Matcher {
         let best = best.filter(|_| noise.is_none());
 
         let count = best.iter().len() + signals.len();
-        let facts = (count > 0).then(|| std::mem::take(&mut chain.facts)).unwrap_or_default();
+        let facts = if count > 0 { std::mem::take(&mut chain.facts) } else { Facts::new() };
         let mut hits = best.into_iter().chain(&signals).zip(repeat_n(facts, count)).map(
             |((id, found), mut facts)| {
                 id.rule(catalog).add_captures(found, line, &mut facts);
