@@ -27,6 +27,9 @@ const STARTING_HOLD: Millis = 150 * SECOND;
 /// systemd says that start-up has finished only after the units have begun to log.
 const BOOT_IS_LOGGED_WITHIN: Millis = 30 * SECOND;
 
+/// A success that counts anywhere is looked for on the track's own node and this many others.
+const MOST_OTHER_NODES: usize = 32;
+
 const BOOT: &str = "boot";
 const SIGNS_OF_LIFE: [&str; 2] = ["pod-started", "node-ready"];
 pub(crate) const IMAGE_PULLED: &str = "image-pulled";
@@ -100,11 +103,11 @@ pub(crate) fn episodes<'m>(
     let mut episodes = Vec::new();
     let mut stretches = track.times.stretches().iter().copied().peekable();
     while let Some(mut seen) = stretches.next() {
-        let mut is_fatal = key.is_fatal;
+        let (hold, mut is_fatal) = (judge.hold(seen.first), key.is_fatal);
         loop {
             is_fatal |= judge.is_followed_by_exit(seen.last);
             let next = stretches.peek().copied();
-            let (end, has_lasted) = judge.outcome(seen, is_fatal, next);
+            let (end, has_lasted) = judge.outcome(seen, hold, is_fatal, next);
             match next.filter(|_| end.is_none()) {
                 Some(next) => seen = seen.joined(next),
                 None => break episodes.push(episode(seen, is_fatal, has_lasted, end)),
@@ -179,8 +182,13 @@ impl<'a> Judge<'a> {
     }
 
     /// How the episode that has been `seen` so far ends before `next`, and whether it has lasted.
-    fn outcome(&self, seen: Stretch, is_fatal: bool, next: Option<Stretch>) -> (Option<End>, bool) {
-        let hold = self.hold(seen.first);
+    fn outcome(
+        &self,
+        seen: Stretch,
+        hold: Millis,
+        is_fatal: bool,
+        next: Option<Stretch>,
+    ) -> (Option<End>, bool) {
         let is_sticky = is_fatal || self.cause.lasts == Lasts::UntilRecovery;
         let horizon = next.map(|next| next.first).or(self.node.seen_until).unwrap_or(seen.last);
         let recovery = self.recovery(seen, is_fatal, next, horizon);
@@ -282,10 +290,8 @@ fn successes<'a>(context: Context<'a>, cause: &Cause, name: &str, key: &Key) -> 
     let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere)
         && (key.peer.is_some() || !is_each_nodes_own(cause))
         || matches!(key.peer, Some(Peer::Client(_)));
-    let on_nodes = |nodes: &'a ByNode| match counts_anywhere {
-        true => nodes.values().collect(),
-        false => Vec::from_iter(nodes.get(&key.node)),
-    };
+    let others = if counts_anywhere { MOST_OTHER_NODES } else { 0 };
+    let on_nodes = |nodes: &'a ByNode| nodes.values().take(others).chain(nodes.get(&key.node));
     found
         .into_iter()
         .flat_map(on_nodes)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firstfault_catalog::{Catalog, Cause, fact, split_port};
+use firstfault_catalog::{Catalog, Cause, fact, registry_of_image, split_port};
 use firstfault_model::{Event, Kind};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,8 @@ const MOST_NODES: usize = 20_000;
 const SUBJECTS_PER_CAUSE: usize = 200;
 const TRACKS_PER_CAUSE_AND_NODE: usize = 400;
 const DETAILED_TRACKS_PER_SUBJECT: usize = 40;
+/// Past this, a registry's images share a track on each node, so an outage costs nodes + images.
+const TRACKS_PER_REGISTRY: usize = 500;
 const SUBJECTS_PER_SUCCESS: usize = 5000;
 const MOST_IMAGES: usize = 4000;
 const MOST_SUCCESS_NAMES: usize = 200;
@@ -142,6 +144,15 @@ impl Memory {
         let mut key = Key::of(event);
         if let Some(track) = tracks.get_mut(&key) {
             return track.add(event, when, self.most_stretches);
+        }
+        if let Some((image, _)) = &mut key.pull
+            && *image != key.subject
+            && census.by_subject.get(&key.subject) >= Some(&TRACKS_PER_REGISTRY)
+        {
+            *image = [registry_of_image(image), MANY_SUBJECTS].join("/");
+            if let Some(track) = tracks.get_mut(&key) {
+                return track.add(event, when, self.most_stretches);
+            }
         }
         if !census.has_room_for(&key) {
             // Only the details go. The sighting still counts.

@@ -1,7 +1,7 @@
 //! Moments, and bounded sets of them.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Milliseconds since 1970, or a length of time.
 pub(crate) type Millis = i64;
@@ -71,8 +71,7 @@ impl From<Stretch> for (Millis, Millis, u64) {
 }
 
 /// When something was seen: separate stretches, in order.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Times(Vec<Stretch>);
 
 impl Times {
@@ -125,6 +124,29 @@ impl Times {
     /// Forgets the stretches that ended at or before `moment`.
     pub(crate) fn forget_until(&mut self, moment: Millis) {
         self.0.retain(|stretch| stretch.last > moment);
+    }
+}
+
+/// Each stretch is saved as the gap before it, its length and its count, which take few digits.
+impl Serialize for Times {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        let mut end = 0;
+        output.collect_seq(self.0.iter().map(|stretch| {
+            let gap = stretch.first - std::mem::replace(&mut end, stretch.last);
+            (gap, stretch.last - stretch.first, stretch.count)
+        }))
+    }
+}
+
+impl<'de> Deserialize<'de> for Times {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let mut last: Millis = 0;
+        let stretches = Vec::deserialize(input)?.into_iter().map(|(gap, length, count)| {
+            let first = last.saturating_add(gap);
+            last = first.saturating_add(length);
+            Stretch { first, last, count }
+        });
+        Ok(Self(stretches.collect()))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use firstfault_engine::{Engine, Heard, Presence, RestoreError, Update};
-use firstfault_model::{Event, ResolutionReason, Signal, State};
+use firstfault_model::{Event, ResolutionReason, Severity, Signal, State};
 
-use crate::cluster::{CATALOG, Cluster, NODES, at};
+use crate::cluster::{CATALOG, Cluster, NODES, at, events};
 use crate::lines::*;
 
 fn every_kubelet_complains(cluster: &mut Cluster) {
@@ -165,4 +165,28 @@ fn endless_subjects_and_unlisted_causes_are_all_counted() {
     cluster.wait(1);
     assert_eq!((cluster.only().cause.as_str(), cluster.only().count), ("gpu.melted", 5000));
     assert!(cluster.engine.save().len() < 200_000);
+}
+
+#[test]
+fn an_outage_of_many_images_on_many_nodes_stays_small_and_loses_no_count() {
+    let (program, line) = APP_PULL_TIMES_OUT;
+    let pulls =
+        (0..40).flat_map(|n| events("", (program, &line.replace("app", &format!("a{n}"))), 1));
+    let pulls: Vec<_> = pulls.collect();
+    let outage = |nodes: usize| {
+        let mut cluster = Cluster::new();
+        for node in 0..nodes {
+            for pull in &pulls {
+                cluster.engine.observe(&Event { node: format!("w{node}"), ..pull.clone() });
+            }
+        }
+        cluster.log("n1", SANDBOX_PULL_TIMES_OUT);
+        cluster.wait(1);
+        cluster
+    };
+    let (small, large) = (outage(20), outage(200));
+    let incident = large.only();
+    assert_eq!((incident.count, incident.nodes.len()), (200 * 40 + 1, 201));
+    assert_eq!(incident.severity, Severity::Critical, "the sandbox's need must not be folded away");
+    assert!(large.engine.save().len() < 2 * small.engine.save().len());
 }
