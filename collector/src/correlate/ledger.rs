@@ -13,6 +13,16 @@ use crate::store::{Change, Commit, Outgoing, Result, Store};
 
 pub(super) struct Ledger(BTreeMap<String, Tracked>);
 
+/// How much must have changed for a tick to be committed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Threshold {
+    Nothing,
+    /// Even an incident's count.
+    Anything,
+    /// An incident's state, cause, severity or nodes, or who has been told.
+    News,
+}
+
 #[derive(Default)]
 struct Tracked {
     incident: Incident,
@@ -21,6 +31,7 @@ struct Tracked {
     is_changed: bool,
     is_notable: bool,
     has_new_nodes: bool,
+    has_new_state: bool,
 }
 
 impl Ledger {
@@ -32,13 +43,15 @@ impl Ledger {
         Ok(Self(ledger))
     }
 
-    /// What to commit for one tick. If that commit fails, the ledger must be loaded afresh.
+    /// What to commit for one tick, if it reaches `threshold`; lesser changes go with a later one.
+    /// If a commit fails, the ledger must be loaded afresh.
     pub(super) async fn record(
         &mut self,
         shared: &Shared,
         updates: Vec<Update>,
         acknowledged: Vec<(String, Acknowledgement)>,
-    ) -> Result<Commit> {
+        threshold: Threshold,
+    ) -> Result<Option<Commit>> {
         let mut commit = Commit::default();
         for update in updates {
             match update {
@@ -56,13 +69,21 @@ impl Ledger {
             }
         }
         commit.outgoing = self.notify(shared).await?;
+        let is_due = match threshold {
+            Threshold::Nothing => true,
+            Threshold::Anything => self.0.values().any(|tracked| tracked.is_changed),
+            Threshold::News => self.0.values().any(Tracked::has_news),
+        };
+        if !is_due && commit.withdrawn.is_empty() && commit.outgoing.is_empty() {
+            return Ok(None);
+        }
         for tracked in self.0.values_mut().filter(|tracked| tracked.is_changed) {
-            let has_new_nodes = tracked.has_new_nodes;
-            commit.changed.push(Change { incident: tracked.incident.clone(), has_new_nodes });
-            (tracked.is_changed, tracked.is_notable, tracked.has_new_nodes) = (false, false, false);
+            let Tracked { incident, told, has_new_nodes, .. } = std::mem::take(tracked);
+            commit.changed.push(Change { incident: incident.clone(), has_new_nodes });
+            *tracked = Tracked { incident, told, ..Tracked::default() };
         }
         self.0.retain(|_, tracked| tracked.incident.state != State::Resolved);
-        Ok(commit)
+        Ok(Some(commit))
     }
 
     async fn change(
@@ -82,7 +103,8 @@ impl Ledger {
         incident.url = Some(format!("{}/incidents/{}", shared.page_url, incident.id));
         incident.revision = incident.revision.max(before.incident.revision + 1);
         incident.acknowledged = before.incident.acknowledged.clone();
-        if incident.state != before.incident.state {
+        let has_new_state = incident.state != before.incident.state;
+        if has_new_state {
             let Incident { id, cluster, cause, state, .. } = &incident;
             let title = firstfault_model::printable(&incident.title);
             tracing::info!(incident = id, cluster, cause, "{state}: {title}");
@@ -94,6 +116,7 @@ impl Ledger {
             is_changed: true,
             is_notable: notable || is_different || before.is_notable,
             has_new_nodes: before.has_new_nodes || incident.nodes != before.incident.nodes,
+            has_new_state: before.has_new_state || has_new_state,
             incident,
         };
         self.0.insert(tracked.incident.id.clone(), tracked);
@@ -124,6 +147,10 @@ impl Ledger {
 impl Tracked {
     async fn stored(store: &Store, incident: Incident) -> Result<Self> {
         Ok(Self { told: store.told(&incident.id).await?, incident, ..Self::default() })
+    }
+
+    fn has_news(&self) -> bool {
+        self.is_notable || self.has_new_nodes || self.has_new_state
     }
 
     fn due(&self, config: &Config, silences: &[Silence], now: Timestamp) -> Vec<Due> {

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::fold::{Folded, fold};
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Threshold};
 use crate::blocking;
 use crate::shared::Shared;
 use crate::store::{self, Lease};
@@ -18,7 +18,10 @@ use crate::store::{self, Lease};
 const TICK: Duration = Duration::from_secs(1);
 /// While no incident changes, a snapshot only shortens the log, so it can wait.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(30);
-const SNAPSHOT_BYTES: u64 = 16 << 20;
+const SNAPSHOT_BYTES: u64 = 64 << 20;
+/// A rising count costs a whole snapshot too, so in a large cluster it is saved less often.
+const SNAPSHOT_BYTES_A_SECOND: f64 = 256e3;
+const LONGEST_REST: Duration = Duration::from_secs(5);
 /// A longer gap between ticks means that the collector was away, or its clock was stepped.
 const AWAY: SignedDuration = SignedDuration::from_secs(10);
 
@@ -26,7 +29,7 @@ const AWAY: SignedDuration = SignedDuration::from_secs(10);
 enum Interruption {
     #[error(transparent)]
     Store(#[from] store::Error),
-    #[error("its saved state cannot be read: {0}")]
+    #[error(transparent)]
     Restore(#[from] RestoreError),
     #[error("another replica has taken it")]
     Fenced,
@@ -49,9 +52,11 @@ pub(super) async fn run(shared: Arc<Shared>, cluster: String) {
                 tracing::info!(cluster, "pausing correlation: {interruption}");
                 super::RENEW_INTERVAL
             }
-            Interruption::Restore(_) => {
-                tracing::error!(cluster, "cannot correlate: {interruption}");
-                SNAPSHOT_INTERVAL
+            // Starting afresh would tell people that its open incidents are over.
+            Interruption::Restore(error) => {
+                let reason = format!("cluster {cluster} cannot be correlated, as {error}");
+                shared.store_failed(&store::Error::Damaged(reason));
+                TICK
             }
         };
         tokio::time::sleep(pause).await;
@@ -81,6 +86,8 @@ struct Owner {
     position: u64,
     /// The position of the last commit, and when that was.
     saved: (u64, Instant),
+    /// How long after that commit only news is worth another.
+    rest: Duration,
     last_step: Option<Timestamp>,
 }
 
@@ -105,6 +112,7 @@ impl Owner {
             ledger,
             position,
             saved: (position, Instant::now()),
+            rest: Duration::ZERO,
             last_step: None,
         })
     }
@@ -141,18 +149,13 @@ impl Owner {
         let updates;
         (updates, self) = blocking(move || (self.engine.tick(time), self)).await;
 
-        let mut commit = self.ledger.record(shared, updates, folded.acknowledged).await?;
-        let unsaved = self.position - self.saved.0;
-        let has_news = !(commit.changed.is_empty()
-            && commit.withdrawn.is_empty()
-            && commit.outgoing.is_empty());
-        let is_overdue = unsaved >= SNAPSHOT_BYTES
-            || (unsaved > 0 && self.saved.1.elapsed() >= SNAPSHOT_INTERVAL);
-        if !(has_news || folded.has_actions || is_overdue) {
-            return Ok(self);
-        }
+        let threshold = if folded.has_actions { Threshold::Nothing } else { self.threshold() };
+        let commit = self.ledger.record(shared, updates, folded.acknowledged, threshold).await?;
+        let Some(mut commit) = commit else { return Ok(self) };
         commit.folded = self.position;
         (commit.snapshot, self) = blocking(move || (self.engine.save(), self)).await;
+        let rest = commit.snapshot.len() as f64 / SNAPSHOT_BYTES_A_SECOND;
+        self.rest = Duration::from_secs_f64(rest).min(LONGEST_REST);
         if !shared.store.commit(&self.lease, commit, Timestamp::now()).await? {
             return Err(Interruption::Fenced);
         }
@@ -160,5 +163,16 @@ impl Owner {
         shared.counters.correlation_commits.add(1);
         shared.store_changed.notify_one();
         Ok(self)
+    }
+
+    fn threshold(&self) -> Threshold {
+        let (unsaved, age) = (self.position - self.saved.0, self.saved.1.elapsed());
+        if unsaved >= SNAPSHOT_BYTES || (unsaved > 0 && age >= SNAPSHOT_INTERVAL) {
+            Threshold::Nothing
+        } else if age >= self.rest {
+            Threshold::Anything
+        } else {
+            Threshold::News
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use firstfault_model::Incident;
 use jiff::Timestamp;
 
-use super::database::params;
+use super::database::{compress, decompress, params};
 use super::{Outgoing, Result, Store, incidents, outbox};
 
 /// The right to commit for a cluster, until anyone takes it again.
@@ -64,7 +64,8 @@ impl Store {
                     RETURNING fence, folded, snapshot";
         self.write(move |sql| {
             let taken = sql.first(take, params![&cluster, &owner])?;
-            let (fence, folded, snapshot) = taken.unwrap_or_default();
+            let (fence, folded, snapshot): (_, _, Option<Vec<u8>>) = taken.unwrap_or_default();
+            let snapshot = snapshot.as_deref().map(decompress).transpose()?;
             Ok((Lease { cluster, fence }, Saved { snapshot, folded }))
         })
         .await
@@ -83,7 +84,7 @@ impl Store {
         let fenced = "UPDATE correlations SET snapshot = $3, folded = $4, version = version + $5
                       WHERE cluster = $1 AND fence = $2 RETURNING version";
         self.write(move |sql| {
-            let params = params![&cluster, fence, snapshot, folded, step];
+            let params = params![&cluster, fence, compress(&snapshot), folded, step];
             let Some((version,)) = sql.first(fenced, params)? else { return Ok(false) };
             sql.execute(
                 "DELETE FROM log WHERE cluster = $1 AND start < $2",

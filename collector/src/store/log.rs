@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::database::{Sql, params};
+use super::database::{Sql, compress, decompress, params};
 use super::{NodeRecord, Result, Store, nodes};
 use crate::limits;
 
@@ -73,17 +73,19 @@ impl Store {
         let params = params![cluster, from, from + READ_BYTES];
         let query = "SELECT start, entries FROM log
                      WHERE cluster = $1 AND start >= $2 AND start < $3 ORDER BY start";
-        let rows = self.read(move |sql| sql.all::<(u64, Vec<u8>)>(query, params)).await?;
-        let mut entries = Vec::new();
-        for (start, row) in rows {
-            // A gap means that a later owner has folded this part and removed it.
-            if start != from + entries.len() as u64 {
-                break;
+        self.read(move |sql| {
+            let mut entries = Vec::new();
+            for (start, row) in sql.all::<(u64, Vec<u8>)>(query, params)? {
+                // A gap means that a later owner has folded this part and removed it.
+                if start != from + entries.len() as u64 {
+                    break;
+                }
+                entries.extend(decompress(&row)?);
             }
-            entries.extend(row);
-        }
-        let has_more = entries.len() as u64 >= READ_BYTES;
-        Ok((entries, has_more))
+            let has_more = entries.len() as u64 >= READ_BYTES;
+            Ok((entries, has_more))
+        })
+        .await
     }
 }
 
@@ -130,7 +132,8 @@ fn append(
     let outcomes = outcomes.collect();
     if !entries.is_empty() {
         let end = start + entries.len() as u64;
-        sql.execute("INSERT INTO log VALUES ($1, $2, $3)", params![cluster, start, entries])?;
+        let row = params![cluster, start, compress(&entries)];
+        sql.execute("INSERT INTO log VALUES ($1, $2, $3)", row)?;
         sql.execute("UPDATE clusters SET log_end = $2 WHERE name = $1", params![cluster, end])?;
     }
     nodes::save(sql, appends.iter().filter_map(|append| append.node.as_ref()))?;

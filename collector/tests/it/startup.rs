@@ -67,3 +67,19 @@ async fn a_live_backup_holds_all_that_was_acknowledged_and_files_are_private() {
     let (_collector, connection) = start(options(restored.path())).await;
     incidents_when(&connection, |all| all.iter().any(|it| it.count == 42)).await;
 }
+
+#[tokio::test]
+async fn a_snapshot_that_cannot_be_read_is_kept_and_fails_readiness() {
+    let dir = tempfile::tempdir().unwrap();
+    let (collector, connection) = start(options(dir.path())).await;
+    tell(&connection, "a", "node-1", vec![fault("x", 1)]).await;
+    let before = incidents_when(&connection, |all| all.len() == 1).await;
+    collector.shutdown().await;
+    let later_release = lz4_flex::compress_prepend_size(b"firstfault-engine 2\n");
+    let database = rusqlite::Connection::open(dir.path().join("collector.db")).unwrap();
+    database.execute("UPDATE correlations SET snapshot = ?", [later_release]).unwrap();
+
+    let (collector, connection) = start(options(dir.path())).await;
+    until(async || !is_ready(&collector).await).await;
+    assert_eq!(incidents(&connection).await[0].state, before[0].state);
+}

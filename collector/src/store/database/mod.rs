@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 pub(super) use self::conditions::Conditions;
 pub(super) use self::postgres::Postgres;
 pub(super) use self::sqlite::Sqlite;
-pub(super) use self::value::{FromRow, Value, from_json, params, to_json};
+pub(super) use self::value::{FromRow, Value, compress, decompress, from_json, params, to_json};
 use super::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

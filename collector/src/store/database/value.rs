@@ -120,6 +120,15 @@ macro_rules! from_row {
 
 from_row!(A B C D E F G H I J K L);
 
+/// Logs and snapshots repeat themselves, and every byte is written twice and flushed.
+pub(in crate::store) fn compress(bytes: &[u8]) -> Vec<u8> {
+    lz4_flex::compress_prepend_size(bytes)
+}
+
+pub(in crate::store) fn decompress(bytes: &[u8]) -> Result<Vec<u8>> {
+    lz4_flex::decompress_size_prepended(bytes).map_err(|error| Error::Damaged(error.to_string()))
+}
+
 pub(in crate::store) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|error| Error::Damaged(error.to_string()))
 }

@@ -6,7 +6,8 @@ CREATE TABLE clusters (
     log_end BIGINT NOT NULL
 );
 
--- What was acknowledged and is not yet in a snapshot. A position is a count of bytes.
+-- What was acknowledged and is not yet in a snapshot. A position is a count of bytes
+-- before compression: `entries` and `snapshot` are LZ4 blocks, each after its size in four bytes.
 CREATE TABLE log (
     cluster TEXT NOT NULL,
     start BIGINT NOT NULL,
