@@ -28,7 +28,7 @@ const MIN_TOKEN: usize = 8;
 pub enum EndpointError {
     /// It does not parse.
     #[error("not a URL ({0}); write it as https://host/path")]
-    Malformed(#[from] url::ParseError),
+    Malformed(url::ParseError),
     /// It is not for HTTP.
     #[error("the URL must start with http:// or https://")]
     Scheme,
@@ -38,7 +38,7 @@ pub enum EndpointError {
 }
 
 pub(crate) fn parse_url(text: &str) -> Result<Url, EndpointError> {
-    let url = Url::parse(text)?;
+    let url = Url::parse(text).map_err(EndpointError::Malformed)?;
     if matches!(url.scheme(), "http" | "https") { Ok(url) } else { Err(EndpointError::Scheme) }
 }
 
