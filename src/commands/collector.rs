@@ -92,7 +92,7 @@ impl CollectorFlags {
             secure_loopback: self.secure_loopback,
             external_url: self.external_url,
             rules: rules.files()?,
-            notify: self.receivers.watch()?,
+            notify: self.receivers.watch(&rules.rules)?,
             retention: Retention {
                 age: Duration::from_secs(u64::from(self.history_days) * 86_400),
                 bytes: u64::from(self.history_mb) << 20,

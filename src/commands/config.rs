@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use firstfault_notify::{Config, ConfigFile};
+use clap::FromArgMatches;
 
+use super::client::remark;
+use super::rules::RulesFlag;
 use crate::render::counted;
-use crate::settings;
+use crate::settings::{self, Receivers};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -18,7 +20,7 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Action {
-    /// Find mistakes in a configuration file, and in the secrets that it names. Sends nothing
+    /// Find mistakes in a configuration file, and in the secrets and rules that it names. Sends nothing
     Check {
         /// The file
         file: Option<PathBuf>,
@@ -41,8 +43,11 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn check(path: &Path) -> anyhow::Result<()> {
-    let file = ConfigFile::read(path)?;
-    settings::check(&file)?;
-    let receivers = counted(Config::load(&file)?.receivers().len(), "receiver");
+    let collector = settings::of_collector(path)?;
+    let receivers = Receivers::from_arg_matches(&collector)?;
+    let count = receivers.load()?.receivers().len();
+    let RulesFlag { rules } = RulesFlag::from_arg_matches(&collector)?;
+    receivers.warnings(&rules)?.iter().try_for_each(remark)?;
+    let receivers = counted(count, "receiver");
     Ok(writeln!(anstream::stdout(), "{} is valid, with {receivers}", path.display())?)
 }

@@ -57,9 +57,12 @@ pub(crate) fn command() -> Command {
     with_service_flags(<crate::Cli as clap::CommandFactory>::command())
 }
 
-/// Finds the first mistake in the file's tables of flags.
-pub(crate) fn check(file: &ConfigFile) -> anyhow::Result<()> {
-    Ok(file::read(&command(), file).map(drop)?)
+/// The settings that the file alone gives a collector, or the first mistake in its tables of flags.
+pub(crate) fn of_collector(file: &Path) -> anyhow::Result<ArgMatches> {
+    let mut config = OsString::from("--config=");
+    config.push(file);
+    let words = vec!["firstfault".into(), "collector".into(), config];
+    Ok(innermost(&resolve(command(), words, &|_| None)?).clone())
 }
 
 /// The tables that a command reads, the first before the second.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::FromArgMatches;
+use firstfault_catalog::Catalog;
 use firstfault_notify::{Config, ConfigFile};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -38,13 +39,36 @@ impl Receivers {
         Ok(config)
     }
 
+    /// A warning for each of the routes' causes that is neither built in nor in `rules`. It is no
+    /// error, since the cause may be among those stored in the database.
+    pub(crate) fn warnings(&self, rules: &[PathBuf]) -> anyhow::Result<Vec<String>> {
+        const CURE: &str = "unless `rules push` adds it, choose from `firstfault explain`";
+        let Some(path) = &self.config else { return Ok(Vec::new()) };
+        let catalog = Catalog::load(rules)?;
+        let causes: Vec<_> = catalog.causes().iter().map(|cause| cause.id.as_str()).collect();
+        let unknown = Config::unknown_causes(&ConfigFile::read(path)?, &causes)?;
+        Ok(unknown.iter().map(|problem| format!("{problem}; {CURE}")).collect())
+    }
+
+    fn load_and_warn(&self, rules: &[PathBuf]) -> anyhow::Result<Config> {
+        let config = self.load()?;
+        // Rules that were broken since the start must not keep new receivers out.
+        for warning in self.warnings(rules).unwrap_or_default() {
+            tracing::warn!("{warning}");
+        }
+        Ok(config)
+    }
+
     /// Loads the receivers now, and again on each SIGHUP. Needs a tokio runtime.
-    pub(crate) fn watch(&self) -> anyhow::Result<watch::Receiver<Arc<Config>>> {
+    pub(crate) fn watch(&self, rules: &[PathBuf]) -> anyhow::Result<watch::Receiver<Arc<Config>>> {
         let mut hangups = signal(SignalKind::hangup()).context("cannot listen for SIGHUP")?;
-        let (current, watcher) = watch::channel(Arc::new(self.load()?));
+        let (current, watcher) = watch::channel(Arc::new(self.load_and_warn(rules)?));
+        let rules = rules.to_vec();
         tokio::spawn(async move {
             while hangups.recv().await.is_some() {
-                match tokio::task::spawn_blocking(reload).await.unwrap_or_else(|e| Err(e.into())) {
+                let rules = rules.clone();
+                let reloading = tokio::task::spawn_blocking(move || reload(&rules));
+                match reloading.await.unwrap_or_else(|error| Err(error.into())) {
                     Ok(config) => {
                         let receivers = config.receivers().len();
                         current.send_replace(Arc::new(config));
@@ -59,6 +83,6 @@ impl Receivers {
 }
 
 /// Starts from the command line again, since `webhook` may be a key in the file.
-fn reload() -> anyhow::Result<Config> {
-    Receivers::from_arg_matches(super::innermost(&super::matches()?))?.load()
+fn reload(rules: &[PathBuf]) -> anyhow::Result<Config> {
+    Receivers::from_arg_matches(super::innermost(&super::matches()?))?.load_and_warn(rules)
 }

@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -15,7 +16,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab.shell import wait_for
+from tests.e2e.pipeline import RULE
+from tests.lab.shell import put, wait_for
 
 TOKEN = "t0ken-in-the-url"
 # Its cause has no hold time, so it opens a critical incident at once.
@@ -279,6 +281,36 @@ def test_a_bad_reload_keeps_the_old_receivers_and_a_good_one_adds_more(site: Sit
     collector.send_signal(signal.SIGHUP)
     wait_for("the new receiver", lambda: hook.to("/new") and len(hook.to("/beat")) >= 2, 60)
     assert [call.type for call in hook.to("/old") + hook.to("/new")] == ["incident.opened"] * 2
+
+
+def test_a_route_to_an_unknown_cause_gets_a_warning(site: Site, hook: Hook):
+    def configure(causes: str) -> None:
+        site.configure(
+            f"rules = 'rules'\n[receivers.a]\ntype = 'webhook'\nurl = '{hook.url}'\n"
+            f"[[routes]]\nreceivers = 'a'\ncauses = ['etcd.*', 'test.numbered', {causes}]"
+        )
+
+    put(site.folder / "rules/test.numbered.toml", RULE)
+    configure("'ectd.*'")
+    warning = "firstfault.toml:18: routes.causes: ectd.* matches no known cause"
+    doubt, verdict = sorted(site.run("config", "check").splitlines(), key=len, reverse=True)
+    assert warning in doubt and "is valid" in verdict
+    collector = site.start_collector()
+    assert warning in site.log()
+
+    configure("'registry'")
+    collector.send_signal(signal.SIGHUP)
+    wait_for("the reload", lambda: "reloaded" in site.log(), 60)
+    assert re.findall(r"(\S+) matches no known cause", site.log()) == ["ectd.*", "registry"]
+
+
+def test_a_bad_webhook_is_refused_in_one_line_that_does_not_quote_it(site: Site):
+    site.configure(f"webhook = '{TOKEN}'")
+    for command in (["collector"], ["config", "check"]):
+        assert site.run(*command, status=2) == (
+            "firstfault: --webhook: not a URL (relative URL without a base); "
+            "write it as https://host/path\n"
+        )
 
 
 def test_notify_test_works_on_a_machine_with_no_ca_bundle(site: Site, hook: Hook):

@@ -64,7 +64,7 @@ pub(super) const RECEIVER: &[Key] = &[
 pub(super) const ROUTE: &[Key] = &[
     key("receivers", "list", "required", "The receivers that hear of what it matches."),
     key("clusters", "list", "all", "Clusters to match. `*` stands for any text."),
-    key("causes", "list", "all", "Causes to match, such as `\"etcd.*\"`."),
+    key("causes", "list", "all", "Causes to match, such as `\"etcd.*\"`. One that matches no known cause gets a warning."),
     key("min-severity", "string", "`\"critical\"`", "The least severity to match: `info`, `warning` or `critical`."),
 ];
 

@@ -50,6 +50,25 @@ impl Config {
         Ok(config)
     }
 
+    /// Finds the patterns in `file`'s routes that match none of `causes`, and so route nothing.
+    pub fn unknown_causes(
+        file: &ConfigFile,
+        causes: &[&str],
+    ) -> Result<Vec<ConfigError>, ConfigError> {
+        let document = DeValue::Table(file.parse()?);
+        let root = Entry::root(file, &document);
+        let mut unknown = Vec::new();
+        for table in root.optional("routes", Entry::items)?.unwrap_or_default() {
+            for item in table.optional("causes", Entry::items)?.unwrap_or_default() {
+                let pattern = item.string()?;
+                if !causes.iter().any(|cause| route::matches(&pattern, cause)) {
+                    unknown.push(item.error(format!("{pattern} matches no known cause")));
+                }
+            }
+        }
+        Ok(unknown)
+    }
+
     /// Adds a generic webhook that hears of critical incidents.
     ///
     /// It is named after a digest of the URL, which is stable and gives nothing away.
