@@ -72,7 +72,7 @@ struct CollectorArgs {
 #[derive(Debug, Clone, Copy, clap::Args)]
 struct Mode {
     /// Move the service to this program, and keep its settings and data
-    #[arg(long)]
+    #[arg(long, conflicts_with = "settings")]
     upgrade: bool,
     /// Print the steps and the unit, and change nothing
     #[arg(long)]
@@ -81,7 +81,7 @@ struct Mode {
 
 /// An upgrade keeps the settings, so it must not seem to take new ones.
 fn not_for_upgrades(flags: &[&'static str]) -> clap::ArgGroup {
-    clap::ArgGroup::new("settings").args(flags).multiple(true).conflicts_with("upgrade")
+    clap::ArgGroup::new("settings").args(flags).multiple(true)
 }
 
 #[derive(Debug, clap::Args)]

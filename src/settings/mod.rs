@@ -139,11 +139,17 @@ fn missing_flags(
         Some(path) if !tables.is_empty() => file::read(root, &ConfigFile::read(Path::new(&path))?)?,
         _ => file::Flags::new(),
     };
+    let is_given = |arg: &&Arg| {
+        let source = given.value_source(arg.get_id().as_str());
+        source.is_some_and(|source| source != ValueSource::DefaultValue)
+    };
+    // A flag also beats a variable that it conflicts with.
+    let beaten: Vec<_> = (command.get_arguments().filter(is_given))
+        .flat_map(|arg| command.get_arg_conflicts_with(arg).into_iter().chain([arg]))
+        .collect();
     let mut flags = Vec::new();
     for (name, arg) in settings_of(command) {
-        let source = given.value_source(arg.get_id().as_str());
-        let is_given = source.is_some_and(|source| source != ValueSource::DefaultValue);
-        if is_given || (tables.is_empty() && !SHARED.contains(&name)) {
+        if beaten.contains(&arg) || (tables.is_empty() && !SHARED.contains(&name)) {
             continue;
         }
         if let Some(text) = lookup(name) {

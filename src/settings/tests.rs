@@ -77,6 +77,19 @@ fn a_query_takes_the_collector_but_no_filter_from_variables() {
 }
 
 #[test]
+fn an_upgrade_refuses_a_new_collector_but_ignores_the_shells() {
+    let upgrade = |flags: &str| {
+        let line = format!("firstfault install agent --upgrade {flags}");
+        let environment =
+            |name: &str| (name == "FIRSTFAULT_COLLECTOR").then(|| "http://127.0.0.1".to_owned());
+        resolve(command(), line.split_whitespace().map(Into::into).collect(), &environment)
+    };
+    upgrade("").unwrap();
+    let refusal = upgrade("--collector=http://127.0.0.1").unwrap_err().to_string();
+    assert!(refusal.contains("cannot be used with"), "{refusal}");
+}
+
+#[test]
 fn a_mistake_names_its_place() {
     let cases = [
         ("[agent]\n\nnodes = 'a'", "3: agent.nodes: unknown key; did you mean node?"),
