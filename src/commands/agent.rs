@@ -16,10 +16,8 @@ pub(crate) struct Args {
     collectors: ClientFlags,
     #[command(flatten)]
     node: NodeFlags,
-    /// The agent's own folder [default: /var/lib/firstfault/agent for root, else
-    /// ~/.local/state/firstfault/agent]
-    #[arg(long, value_name = "DIR")]
-    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    data: AgentDirFlag,
     #[command(flatten)]
     rules: RulesFlag,
     /// Also use the rules stored at the collector, which then decide which lines leave this node
@@ -27,6 +25,20 @@ pub(crate) struct Args {
     accept_rules: bool,
     #[command(flatten)]
     metrics: MetricsFlags,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct AgentDirFlag {
+    /// The agent's own folder [default: /var/lib/firstfault/agent for root, else
+    /// ~/.local/state/firstfault/agent]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl AgentDirFlag {
+    pub(crate) fn path(&self) -> PathBuf {
+        self.data_dir.clone().unwrap_or_else(|| service::usual_data_dir("agent"))
+    }
 }
 
 /// The agent's flags that `up` and `doctor` have too.
@@ -107,7 +119,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         collectors: args.collectors.targets()?,
         cluster: args.node.cluster,
         sources: args.node.sources.options(),
-        data_dir: args.data_dir.unwrap_or_else(|| service::usual_data_dir("agent")),
+        data_dir: args.data.path(),
         rules: args.rules.files()?,
         accepts_rules: args.accept_rules,
         metrics: args.metrics.options(),
