@@ -24,7 +24,7 @@ def test_demo_runs_in_an_empty_root(root: Path, user: int) -> None:
     shutil.chown(root, user)
     with private_network():
         shown = run("chroot", f"--userspec={user}:{user}", root, "/firstfault", "demo")
-    assert "Webhook received incident.opened" in shown
+    assert "Webhook received incident.opened: 3 nodes cannot reach the registry" in shown
 
 
 def answer_with_loopback(server: socket.socket) -> None:

@@ -15,7 +15,7 @@ use anyhow::{Context, ensure};
 use axum::Json;
 use firstfault_agent::{Agent, SourceOptions};
 use firstfault_collector::Collector;
-use firstfault_model::{Incident, Source, printable};
+use firstfault_model::{Incident, Source, State, printable};
 use firstfault_proto::client::{Credentials, Target};
 use firstfault_proto::v1::ListIncidentsRequest;
 use tempfile::TempDir;
@@ -66,7 +66,7 @@ async fn show(folder: &Path, isolation: Result<(), String>) -> anyhow::Result<()
     let (webhook, mut notifications) = receive_webhooks().await?;
     let mut receivers = firstfault_notify::Config::default();
     receivers.add_webhook(&webhook)?;
-    let notify = watch::channel(Arc::new(receivers)).1;
+    let (configuration, notify) = watch::channel(Arc::default());
     let options = firstfault_collector::Options::new(folder.join("collector"));
     let collector = Collector::start(firstfault_collector::Options { notify, ..options }).await?;
     let target = Target::new(collector.grpc_url(), Credentials::default())?;
@@ -85,7 +85,7 @@ async fn show(folder: &Path, isolation: Result<(), String>) -> anyhow::Result<()
     introduce(&mut out, lines, collector.grpc_url(), black_hole.as_ref().err())?;
 
     let (connection, deadline) = (target.connect().await?, Instant::now() + PATIENCE);
-    let mut received = Vec::new();
+    let (mut receivers, mut received) = (Some(receivers), Vec::new());
     let incidents = loop {
         sleep(Duration::from_millis(250)).await;
         received.extend(std::iter::from_fn(|| notifications.try_recv().ok()));
@@ -94,7 +94,11 @@ async fn show(folder: &Path, isolation: Result<(), String>) -> anyhow::Result<()
         // Their pages will be gone before anyone can open them.
         let incidents = page.incidents.into_iter().map(|it| Incident { url: None, ..it.into() });
         let incidents: Vec<_> = incidents.collect();
-        if is_all_in(&incidents, &received, black_hole.is_ok()) || Instant::now() >= deadline {
+        // Backdated faults open with the first agent's report, and would be told of that node alone.
+        if let Some(receivers) = receivers.take_if(|_| are_found(&incidents, black_hole.is_ok())) {
+            configuration.send_replace(Arc::new(receivers));
+        }
+        if are_notified(&received) || Instant::now() >= deadline {
             break incidents;
         }
     };
@@ -106,7 +110,7 @@ async fn show(folder: &Path, isolation: Result<(), String>) -> anyhow::Result<()
     agents.join_all().await;
     collector.shutdown().await;
     ensure!(
-        is_all_in(&incidents, &received, black_hole.is_ok()),
+        are_notified(&received),
         "the staged faults were not all found and notified in {PATIENCE:?}; please report this"
     );
     let (lines, found) = (counted(lines, "log line"), counted(incidents.len(), "incident"));
@@ -135,14 +139,18 @@ fn introduce(
     Ok(writeln!(out)?)
 }
 
-/// Whether every staged fault has been found on all its nodes and notified, with the kernel's
-/// evidence if that is on its way.
-fn is_all_in(incidents: &[Incident], received: &[Notification], uses_kernel: bool) -> bool {
-    let notified: BTreeSet<_> = received.iter().map(|notification| &notification.data.id).collect();
+/// Whether every staged fault is open on all its nodes, with the kernel's evidence if that is on
+/// its way.
+fn are_found(incidents: &[Incident], uses_kernel: bool) -> bool {
     let mut evidence = incidents.iter().flat_map(|incident| &incident.evidence);
-    incidents.iter().filter(|incident| notified.contains(&incident.id)).count() >= stage::FAULTS
+    incidents.iter().filter(|incident| incident.state == State::Open).count() >= stage::FAULTS
         && incidents.iter().any(|incident| incident.nodes.len() == NODES.len())
         && (!uses_kernel || evidence.any(|evidence| evidence.source == Source::Ebpf))
+}
+
+fn are_notified(received: &[Notification]) -> bool {
+    let notified: BTreeSet<_> = received.iter().map(|notification| &notification.data.id).collect();
+    notified.len() >= stage::FAULTS
 }
 
 fn start_agent(
