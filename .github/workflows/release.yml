@@ -33,8 +33,8 @@ jobs:
       contents: write
     steps:
       - uses: actions/download-artifact@v4
-        with:
-          merge-multiple: true
+      # In turn, since both builds have the chart and the manifest.
+      - run: for build in */; do cp "$build"firstfault* .; done
       - run: sha256sum firstfault* >SHA256SUMS
       - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes firstfault* SHA256SUMS
         env:
