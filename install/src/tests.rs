@@ -1,4 +1,4 @@
-//! Plans, in a scratch root. The lab's `package` scenario applies them under a real systemd.
+//! Plans, in a scratch root. `tests/e2e/test_packages.py` applies them under a real systemd.
 
 use std::fs;
 use std::path::Path;

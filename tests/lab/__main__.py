@@ -66,7 +66,7 @@ def run_all(scenarios: list[Scenario], jobs: int, keep: Path | None) -> list[Res
     isolation.check_machine()
     binary = Path(os.environ.get("FIRSTFAULT_BIN", "target/release/firstfault")).resolve()
     if not binary.is_file():
-        raise LabError(f"{binary} is missing; run `cargo build --release`, or set FIRSTFAULT_BIN")
+        raise LabError(f"{binary} is missing; run `scripts/build`, or set FIRSTFAULT_BIN")
     cache.root_tree()
     for release in {scenario.layout.release for scenario in scenarios}:
         cache.programs(release)
