@@ -1,5 +1,6 @@
-"""The units, packages and chart, as files. The lab's `installed-*` scenarios run them."""
+"""The units, packages, image and chart. The lab's `installed-*` scenarios put them on a cluster."""
 
+import functools
 import json
 import re
 import shutil
@@ -8,10 +9,20 @@ from pathlib import Path
 
 import pytest
 
+from tests.e2e.booted import booted
+from tests.e2e.pipeline import Pipeline, Service
+from tests.e2e.test_replicas import DATABASE, Postgres
 from tests.lab.shell import LabError, put, run
 
 REPOSITORY = Path(__file__).parents[2]
 DEPLOY = REPOSITORY / "deploy"
+UNITS = ("firstfault-agent", "firstfault-collector")
+# How each installs, upgrades and removes. Installing again runs the scripts as an upgrade does.
+# rpm is told of no dependencies since its database is empty, and so lacks /bin/sh.
+MANAGERS = {
+    "deb": ("dpkg --install", "dpkg --install", "dpkg --purge"),
+    "rpm": ("rpm --install --nodeps", "rpm --reinstall --nodeps", "rpm --erase"),
+}
 
 
 def build(kind: str, binary: Path, folder: Path) -> str:
@@ -20,6 +31,12 @@ def build(kind: str, binary: Path, folder: Path) -> str:
 
 def render(*values: str) -> str:
     return run("helm", "template", "ff", DEPLOY / "chart", *(f"--set={it}" for it in values))
+
+
+def objects(manifest: str) -> dict[str, dict]:
+    """Each object, by its kind."""
+    convert = ["kubectl", "annotate", "--local", "-f", "-", "-o", 'jsonpath={@}{"\\n"}', "read=yes"]
+    return {it["kind"]: it for it in map(json.loads, run(*convert, stdin=manifest).splitlines())}
 
 
 def in_root(root: Path, binary: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -51,23 +68,88 @@ def test_without_systemd_nothing_is_installed(binary: Path, tmp_path: Path) -> N
 
 
 @pytest.mark.parametrize("kind", ["deb", "rpm"])
-def test_a_package_has_the_program_and_its_manual(binary: Path, tmp_path: Path, kind: str) -> None:
-    lister = {
-        "deb": ["dpkg-deb", "--contents"],
-        "rpm": ["rpm", f"--dbpath={tmp_path}/db", "--query", "--list", "--package"],
-    }
-    listed = run(*lister[kind], build(kind, binary, tmp_path))
-    for path in ("bin/firstfault", "firstfault-install-agent.1.gz", "completions/firstfault"):
-        assert f"{path}\n" in listed
+def test_settings_and_data_outlast_an_upgrade_and_a_removal(
+    binary: Path, tmp_path: Path, kind: str
+) -> None:
+    package = "/" + Path(build(kind, binary, tmp_path)).name
+    install, upgrade, remove = MANAGERS[kind]
+    with booted(tmp_path) as machine:
+
+        def pids() -> set[str]:
+            return set(machine.run("systemctl", "show", "-P", "MainPID", *UNITS).split()) - {"0"}
+
+        def kept() -> tuple[str, list[str]]:
+            """The settings, the CA, and the silences that the collector has in its database."""
+            files = "cat /etc/firstfault/* /var/lib/firstfault/collector/credentials/ca.pem"
+            silences = machine.run("firstfault", "silence", "list")
+            return machine.run("sh", "-c", files), silences.splitlines()
+
+        machine.run(*install.split(), package)
+        manual = [
+            "man/man1/firstfault-install-agent.1.gz",
+            "bash-completion/completions/firstfault",
+        ]
+        machine.run("ls", *(f"/usr/share/{path}" for path in manual))
+        assert pids() == set()
+        machine.run("firstfault", "install", "collector", "--listen=127.0.0.1:7411")
+        machine.run("firstfault", "install", "agent")
+        machine.run("sh", "-c", "echo '# Mine.' >>/etc/firstfault/agent.toml")
+        machine.run("firstfault", "silence", "add", "--node=a", "--for=1h", "--reason=mine")
+        before, old = kept(), pids()
+        assert "# Mine." in before[0] and "mine" in before[1][-1] and len(old) == 2
+
+        machine.run(*upgrade.split(), package)
+        assert len(pids() - old) == 2 and kept() == before
+
+        machine.run(*remove.split(), "firstfault")
+        assert pids() == set()
+        assert not machine.run("find", "/usr/bin", "/etc/systemd", "-name", "firstfault*")
+
+        machine.run(*install.split(), package)
+        for service in ("collector", "agent"):
+            machine.run("firstfault", "install", service, "--upgrade")
+        assert len(pids()) == 2 and kept() == before
 
 
-def test_the_image_runs(binary: Path, tmp_path: Path) -> None:
-    version = run(binary, "--version")
-    layout, bundle = tmp_path / "layout", tmp_path / "bundle"
+def test_the_image_serves_from_postgresql_as_the_chart_runs_it(
+    binary: Path, tmp_path: Path, pipeline: Pipeline
+) -> None:
+    """One of the replicas, with no kubelet. test_replicas.py has several work together."""
+    layout, bundle, root = tmp_path / "layout", tmp_path / "bundle", tmp_path / "bundle/rootfs"
     shutil.unpack_archive(build("oci", binary, tmp_path), layout)
-    run("umoci", "unpack", "--image", f"{layout}:{version.split()[1]}", bundle)
-    [program] = json.loads((bundle / "config.json").read_text())["process"]["args"]
-    assert run("chroot", bundle / "rootfs", program, "--version") == version
+    version = run(binary, "--version").split()[1]
+    run("umoci", "unpack", "--image", f"{layout}:{version}", bundle)
+    process = json.loads((bundle / "config.json").read_text())["process"]
+    user = "{uid}:{gid}".format(**process["user"])
+
+    rendered = objects(render("collector.replicas=3", f"collector.database.url={DATABASE}"))
+    assert rendered["Deployment"]["spec"]["replicas"] == 3
+    assert "PersistentVolumeClaim" not in rendered
+    [container] = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
+    [variable], secret = container["env"], rendered["Secret"]
+    reference = variable["valueFrom"]["secretKeyRef"]
+    assert reference["name"] == secret["metadata"]["name"]
+    environment = {variable["name"]: secret["stringData"][reference["key"]]}
+
+    mounts = {it["name"]: root / it["mountPath"].lstrip("/") for it in container["volumeMounts"]}
+    for name, text in secret["stringData"].items():
+        put(mounts["settings"] / name, text)
+    run(binary, "credentials", "init", "--credentials", mounts["credentials"])
+    mounts["data"].mkdir()
+    run("chown", "-R", user, mounts["credentials"], mounts["data"])
+
+    database = Postgres(pipeline.cleanup)
+    command = ["chroot", f"--userspec={user}", root, *process["args"], *container["args"]]
+    pod = Service(command, tmp_path / "pod.out", environment)
+    pipeline.cleanup.callback(pod.kill)
+    pod.wait_to_say("listening")
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    for probe in (container[it]["httpGet"] for it in ("livenessProbe", "readinessProbe")):
+        url = f"{probe['scheme']}://127.0.0.1:{ports[probe['port']]}{probe['path']}"
+        curl = ["curl", "-fsS", "--noproxy", "*", "--cacert", mounts["credentials"] / "ca.pem"]
+        pipeline.wait_for(url, functools.partial(run, *curl, url))
+    count = run(database.programs / "psql", "-XAtc", "SELECT count(*) FROM replicas", DATABASE)
+    assert (count, list(mounts["data"].glob("*.db"))) == ("1\n", [])
 
 
 def test_the_chart_has_the_programs_version(binary: Path) -> None:
@@ -95,6 +177,3 @@ def test_an_outside_collector_leaves_only_the_daemon_set() -> None:
 def test_replicas_need_a_database() -> None:
     with pytest.raises(LabError, match="set collector.database.url"):
         render("collector.replicas=3")
-    rendered = render("collector.replicas=3", "collector.database.url=postgres://db.test/ff")
-    assert "replicas: 3" in rendered and "FIRSTFAULT_DATABASE" in rendered
-    assert "PersistentVolumeClaim" not in rendered

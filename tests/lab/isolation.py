@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 from .shell import LabError, eventually
@@ -26,16 +27,26 @@ def check_machine() -> None:
     if missing := [package for program, package in NEEDED.items() if not shutil.which(program)]:
         raise LabError(f"install {', '.join(missing)}")
     if not (CGROUPS / "unified").is_dir():
-        raise LabError("the lab needs hybrid cgroups; boot with systemd.unified_cgroup_hierarchy=0")
+        raise LabError(
+            "the lab needs hybrid cgroups; boot with systemd.unified_cgroup_hierarchy=0, "
+            "or leave it out with `WITHOUT_LAB=true scripts/test`"
+        )
 
 
 def run_isolated(command: list[str]) -> None:
     """The command is PID 1, and has no route out. Its mounts and processes end with it."""
+    with isolated() as prefix:
+        subprocess.run([*prefix, *command], stdin=subprocess.DEVNULL)
+
+
+@contextlib.contextmanager
+def isolated() -> Iterator[list[str]]:
+    """The prefix that runs one command so. It must end before the block does."""
     name = f"firstfault-lab-{uuid.uuid4().hex[:8]}"
     cgroups = [parent / name for parent in own_cgroups()]
     unshare = ["unshare", "--mount", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
     try:
-        subprocess.run([*joining(cgroups), *unshare, *command], stdin=subprocess.DEVNULL)
+        yield [*joining(cgroups), *unshare]
     finally:
         eventually(lambda: all([_remove(cgroup) for cgroup in cgroups]), 20)
 
@@ -43,8 +54,9 @@ def run_isolated(command: list[str]) -> None:
 def own_cgroups() -> list[Path]:
     """This process's cgroup in each hierarchy."""
     rows = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    unified = "unified" if (CGROUPS / "unified").is_dir() else ""
     return [
-        CGROUPS / (controller.removeprefix("name=") or "unified") / path.lstrip("/")
+        CGROUPS / (controller.removeprefix("name=") or unified) / path.lstrip("/")
         for _, controller, path in rows
     ]
 
