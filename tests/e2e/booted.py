@@ -38,6 +38,7 @@ class Booted:
 @contextmanager
 def booted(root: Path) -> Iterator[Booted]:
     """Boots `root`, which may already hold files. It has no network but its own loopback."""
+    root.chmod(0o755)
     for name, text in {**FILES, "etc/machine-id": f"{uuid.uuid4().hex}\n"}.items():
         put(root / name, text)
     for name in ("usr", "etc/systemd/system"):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.machines import private_network
+from tests.e2e.pipeline import Pipeline
 from tests.lab.shell import put, run
 
 
@@ -52,3 +53,15 @@ def test_names_resolve_without_the_machines_plug_ins(root: Path, name: str) -> N
         with subprocess.Popen(["chroot", root, *dial, f"--ca-fingerprint={'0' * 64}"]):
             listener.settimeout(30)
             listener.accept()[0].close()
+
+
+def test_without_btf_the_agent_says_so_and_runs_on_logs(pipeline: Pipeline, tmp_path: Path) -> None:
+    pipeline.collector()
+    hidden = f'mount -t tmpfs tmpfs /sys/kernel/btf; exec {pipeline.binary} "$@"'
+    pipeline.binary = tmp_path / "without-btf"
+    put(pipeline.binary, f"#!/bin/sh\nexec unshare -m sh -ec '{hidden}' sh \"$@\"\n", 0o755)
+    pipeline.agent("a", ebpf=True)
+    pipeline.wait_for_state("a", "current")
+    pipeline.log("a", "old-kernel", [0])
+    pipeline.expect({"old-kernel": 1})
+    assert "BTF" in pipeline.source("a", "ebpf")["detail"]
