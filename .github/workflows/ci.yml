@@ -14,8 +14,7 @@ concurrency:
 
 jobs:
   test:
-    # The lab needs a host booted with hybrid cgroups, which GitHub's are not. CI_RUNNER names one.
-    name: ${{ vars.CI_RUNNER && 'All tests' || 'All tests but the lab' }}
+    # The lab's tests need a host booted with hybrid cgroups; CI_RUNNER names one.
     runs-on: ${{ vars.CI_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 60
     container:
@@ -31,5 +30,3 @@ jobs:
       - run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
-        env:
-          WITHOUT_LAB: ${{ !vars.CI_RUNNER }}

@@ -125,15 +125,15 @@ fn a_repeated_line_gives_what_it_would_have_given_the_first_time() {
 fn examples(files: &[RuleFile]) -> Vec<String> {
     let mut examples = Vec::new();
     for file in files.iter().filter(|file| !file.name.contains("noise")) {
-        let table: toml::Table = file.text.parse().unwrap();
+        let table: toml::Table = file.text.parse().expect("a rule file is TOML");
         let list = |table: &toml::Table, key| {
             table.get(key).and_then(toml::Value::as_array).cloned().unwrap_or_default()
         };
         let signals = list(&table, "signal");
         let owners = signals.iter().filter_map(toml::Value::as_table).chain([&table]);
         for rule in owners.flat_map(|owner| list(owner, "rule")) {
-            let lines = list(rule.as_table().unwrap(), "examples");
-            examples.extend(lines.iter().map(|line| line.as_str().unwrap().to_owned()));
+            let lines = list(rule.as_table().expect("a rule is a table"), "examples");
+            examples.extend(lines.iter().filter_map(toml::Value::as_str).map(str::to_owned));
         }
     }
     examples

@@ -14,7 +14,7 @@ from tests.e2e.pipeline import Pipeline
 def binary() -> Path:
     path = Path(os.environ.get("FIRSTFAULT_BIN", "target/release/firstfault")).resolve()
     if not path.is_file():
-        pytest.fail(f"{path} is missing; run `cargo build --release`, or set FIRSTFAULT_BIN")
+        pytest.fail(f"{path} is missing; run `scripts/build`, or set FIRSTFAULT_BIN")
     return path
 
 

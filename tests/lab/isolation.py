@@ -27,10 +27,7 @@ def check_machine() -> None:
     if missing := [package for program, package in NEEDED.items() if not shutil.which(program)]:
         raise LabError(f"install {', '.join(missing)}")
     if not (CGROUPS / "unified").is_dir():
-        raise LabError(
-            "the lab needs hybrid cgroups; boot with systemd.unified_cgroup_hierarchy=0, "
-            "or leave it out with `WITHOUT_LAB=true scripts/test`"
-        )
+        raise LabError("the lab needs hybrid cgroups; boot with systemd.unified_cgroup_hierarchy=0")
 
 
 def run_isolated(command: list[str]) -> None:
