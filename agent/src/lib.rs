@@ -9,7 +9,7 @@
 //! One task on one thread owns all of it, so a cursor and its events never part.
 
 mod agent;
-pub mod changes;
+mod changes;
 pub mod checkup;
 mod clock;
 mod disk;

@@ -58,7 +58,7 @@ pub(crate) enum Loss {
     JournalCorrupt,
     /// A log was deleted or compressed before it was read to its end. This counts gaps.
     LogGap,
-    /// The kernel's buffer of connects overflowed.
+    /// The kernel's maps of connects were full.
     Kernel,
     /// Too many different signals came at once.
     Flood,

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 const HISTORY: Duration = Duration::from_secs(3600);
 
 /// Finds changes by looking again. It opens no configuration file and no certificate.
-pub struct Watcher {
+pub(crate) struct Watcher {
     node: String,
     root: PathBuf,
     last_poll: Option<Timestamp>,
@@ -33,7 +33,7 @@ struct Change {
 
 impl Watcher {
     /// Watches the node whose files are under `root`.
-    pub fn new(node: &str, root: &Path) -> Self {
+    pub(crate) fn new(node: &str, root: &Path) -> Self {
         Self {
             node: node.to_owned(),
             root: root.to_owned(),
@@ -45,7 +45,7 @@ impl Watcher {
     }
 
     /// The changes since the last call, or in the hour before the first. Call it every few seconds.
-    pub fn poll(&mut self) -> Vec<Event> {
+    pub(crate) fn poll(&mut self) -> Vec<Event> {
         let now = Timestamp::now();
         let history = now.checked_sub(HISTORY).unwrap_or(now);
         let uptime = clock::uptime();

@@ -52,18 +52,16 @@ pub struct Options {
 
 /// How well connects are seen.
 #[derive(Debug, Clone)]
-pub struct Health {
+pub(crate) struct Health {
     /// Whether the kernel program runs.
-    pub tracing: Tracing,
+    pub(crate) tracing: Tracing,
     /// Components' connects that the kernel had no room to record, since the start.
-    pub lost: u64,
-    /// The same, for programs that bore a component's name and were not yet vetted.
-    pub lost_unvetted: u64,
+    pub(crate) lost: u64,
 }
 
 /// The state of the kernel program.
 #[derive(Debug, Clone)]
-pub enum Tracing {
+pub(crate) enum Tracing {
     /// It runs.
     On,
     /// It was turned off.
@@ -131,7 +129,7 @@ impl Watcher {
                 (None, Tracing::Unavailable(Arc::new(error)))
             }
         };
-        let health = Health { tracing, lost: 0, lost_unvetted: 0 };
+        let health = Health { tracing, lost: 0 };
         let (publish, status) = watch::channel(Status { health, endpoints: Vec::new() });
         let (notices, noticed) = mpsc::channel(NOTICES);
         let task = tokio::spawn(Task::new(options, tracer, dials, publish).run(noticed));
@@ -148,7 +146,7 @@ impl Watcher {
     }
 
     /// How well connects are seen.
-    pub fn health(&self) -> Health {
+    pub(crate) fn health(&self) -> Health {
         self.status.borrow().health.clone()
     }
 

@@ -133,9 +133,8 @@ impl Task {
                 return Vec::new();
             }
         };
-        self.status.send_modify(|status| {
-            (status.health.lost, status.health.lost_unvetted) = (lost.trusted, lost.unvetted);
-        });
+        // Any user can overflow the maps of unvetted programs, so that is no loss of the node's.
+        self.status.send_modify(|status| status.health.lost = lost.trusted);
         traced
     }
 

@@ -175,7 +175,7 @@ impl Sources {
         self.has_more
     }
 
-    /// Takes a line that `program` has just printed.
+    /// Takes a line that a watched command has just printed.
     pub(crate) fn read_output(&mut self, parser: &mut LineParser, line: &[u8]) {
         let now = Timestamp::now();
         let sink = &mut Lines { harvest: &mut self.harvest, written: now, are_new: true };

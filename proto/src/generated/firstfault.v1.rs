@@ -492,8 +492,8 @@ pub struct Batch {
     pub sequence: u64,
     #[prost(message, repeated, tag = "2")]
     pub events: ::prost::alloc::vec::Vec<Event>,
-    /// At most 64 KiB that the collector keeps for the node and does not read. An agent that cannot
-    /// write to its disk puts its cursors here, so that it counts nothing twice after a restart.
+    /// At most 64 KiB that the collector keeps for the node and does not read. An agent puts its
+    /// cursors here, so that it counts nothing twice even if its own disk fails or is restored.
     #[prost(bytes = "vec", tag = "3")]
     pub checkpoint: ::prost::alloc::vec::Vec<u8>,
 }
