@@ -3,6 +3,7 @@
 //! One pass stops at the few bytes that can mark a secret, and looks around each. What is left
 //! must still show the fault, so a secret needs a telling shape or a telling name.
 
+mod key_lines;
 mod named;
 mod shaped;
 #[cfg(test)]
@@ -16,6 +17,16 @@ const MASK: &str = "REDACTED";
 
 /// `text` without its tokens, passwords, keys and signed queries.
 pub fn redact(text: &str) -> Cow<'_, str> {
+    let mut text = without_marked(text);
+    for find in [key_lines::before_closing, key_lines::at_end] {
+        if let Some(lines) = find(&text).filter(|lines| text[lines.clone()] != *MASK) {
+            text.to_mut().replace_range(lines, MASK);
+        }
+    }
+    text
+}
+
+fn without_marked(text: &str) -> Cow<'_, str> {
     let bytes = text.as_bytes();
     let mut redacted = String::new();
     let (mut copied, mut at) = (0, 0);

@@ -29,6 +29,11 @@ const SECRETS: &[&str] = &[
     "clone https://«ghp_0123456789abcdefghijklmnopqrstuvwxyz»@git.test",
     "-----BEGIN EC PRIVATE KEY-----« MHcCAQ EEIA== »-----END EC PRIVATE KEY----- is bad",
     "key: -----BEGIN PRIVATE KEY-----«MIIEvQ»",
+    "E0102 03:04:05.678 1 load.go:9] «Zm9yIHRlc3RzIG9ubHk6IHRoaXMgaXMgbm8ga2V5LCBidXQgbG9va3MgbGlrZSBp»",
+    r#"{"level":"error","msg":"«Zm9yIHRlc3RzIG9ubHk6IHRoaXMgaXMgbm8ga2V5LCBidXQgbG9va3MgbGlrZSBp»"}"#,
+    "«Zm9yIHRlc3RzIG9ubHk6IHRoaXMgaXMgbm8ga2V5LCBidXQgbG9va3MgbGlrZSBp dA==»",
+    r"«Zm9yIHRlc3RzIG9ubHk6IHRoaXMgaXMgbm8ga2V5LCBidXQgbG9va3MgbGlrZSBp\ndA==»\n-----END RSA PRIVATE KEY-----\n: bad",
+    "«dA==» -----END PRIVATE KEY----- > err=\"no space left on device\"",
     "pässword é password=«pä§§»",
 ];
 
@@ -50,6 +55,9 @@ const ORDINARY: &[&str] = &[
     "--etcd-servers=https://10.0.0.1:2379,https://ops@10.0.0.2:2379",
     "Get \"https://[fd00::1]:6443/api/v1/pods?limit=500&resourceVersion=0\": refused",
     "tls: private key does not match public key; -----BEGIN CERTIFICATE----- MIIB",
+    "expected -----END RSA PRIVATE KEY-----",
+    "no such container 4be1a0c39d7f4be1a0c39d7f4be1a0c39d7f4be1a0c39d7f4be1a0c39d7f4be1",
+    "cannot open /var/lib/kubelet/plugins/Storage/volumeDevices/publish/DataVolume/x",
     "failed to parse private key: asn1: structure error",
 ];
 
