@@ -1,5 +1,8 @@
 //! The stream to a collector: dialling, retrying and failing over.
 
+#[cfg(test)]
+mod tests;
+
 use std::future::pending;
 use std::pin::Pin;
 use std::time::Duration;
@@ -240,46 +243,4 @@ fn backoff(failed_rounds: u32) -> Duration {
 /// Between half of `wait` and all of it, so that a fleet does not come back as one.
 fn jitter(wait: Duration) -> Duration {
     wait.mul_f64(0.5 + fastrand::f64() / 2.0)
-}
-
-#[cfg(test)]
-mod tests {
-    use firstfault_proto::client::Credentials;
-
-    use super::*;
-
-    fn link(collectors: u16) -> Link {
-        let target =
-            |port| Target::new(&format!("http://127.0.0.1:{port}"), Credentials::default());
-        Link::new((1..=collectors).map(|port| target(port).unwrap()).collect())
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn retries_slow_down_to_five_seconds_and_are_spread() {
-        let mut link = link(1);
-        let mut waits = Vec::new();
-        for _ in 0..50 {
-            link.fail(0, "refused".into());
-            let failed = Instant::now();
-            assert!(matches!(link.news().await, News::Due));
-            waits.push(failed.elapsed().as_millis());
-        }
-        assert!(waits[0] <= 251 && waits.iter().all(|&wait| wait <= 5001), "{waits:?}");
-        assert!(waits[10..].iter().all(|&wait| wait >= 2500), "{waits:?}");
-        assert!(waits[10..].iter().any(|wait| wait.abs_diff(waits[10]) > 200), "{waits:?}");
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn every_collector_is_tried_before_the_wait_grows() {
-        let mut link = link(3);
-        link.failed_rounds = 20;
-        for expected in [1, 2] {
-            link.fail(link.next, "refused".into());
-            assert_eq!(link.next, expected);
-            assert!(link.due.unwrap() - Instant::now() <= FIRST_RETRY);
-        }
-        link.fail(link.next, "refused".into());
-        assert_eq!(link.next, 0);
-        assert!(link.due.unwrap() - Instant::now() >= LONGEST_RETRY / 2);
-    }
 }

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use firstfault_model::State;
+use firstfault_proto::client::{Credentials, Target};
 use firstfault_proto::{to_wire_time, v1};
+use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use tonic::Code;
 
@@ -143,4 +145,22 @@ async fn what_is_past_a_limit_is_refused_with_the_reason() {
             "{refusal}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_flooding_agent_waits_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    let (collector, connection) = start(options(dir.path())).await;
+    let target = Target::new(collector.grpc_url(), Credentials::default()).unwrap();
+    let its_own = target.connect().await.unwrap();
+    let mut flooder = Agent::connect(&its_own, hello("a", "node-1")).await.unwrap();
+    // These earn it a wait of 80 s, which is longer than anything below may take.
+    let mut events = vec![v1::Event::default(); 450_000];
+    events.push(fault("flood", 1));
+    flooder.request(report(), Some(v1::Batch { sequence: 1, events, ..Default::default() })).await;
+    incidents_when(&connection, |all| all.len() == 1).await;
+
+    tell(&connection, "a", "node-2", vec![fault("calm", 1)]).await;
+    incidents_when(&connection, |all| all.len() == 2).await;
+    assert!(flooder.response().now_or_never().is_none());
 }

@@ -1,12 +1,15 @@
 //! Queries, watches and operators' actions.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use firstfault_collector::Options;
 use firstfault_model::{Incident, ResolutionReason, State};
 use firstfault_proto::client::{Connection, Credentials, Target};
 use firstfault_proto::v1;
+use firstfault_proto::v1::query_service_client::QueryServiceClient;
 use firstfault_proto::v1::watch_incidents_response::Update;
+use tonic::transport::Endpoint;
 use tonic::{Code, Streaming};
 
 use crate::support::*;
@@ -83,6 +86,31 @@ async fn watchers_that_never_read_delay_no_one_and_are_limited() {
     next_incident(&mut live, |it| it.subject == "x").await;
     drop(stuck);
     until(async || watch(&connection).await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn a_watcher_whose_buffers_are_full_delays_no_one_and_misses_no_last_state() {
+    let dir = tempfile::tempdir().unwrap();
+    let (collector, connection) = start(options(dir.path())).await;
+    let narrow = Endpoint::from_shared(collector.grpc_url().to_owned()).unwrap();
+    let narrow = narrow.initial_stream_window_size(1_024).connect().await.unwrap();
+    let request = v1::WatchIncidentsRequest::default();
+    let slow = QueryServiceClient::new(narrow).watch_incidents(request).await;
+    let (mut slow, mut live) = (slow.unwrap().into_inner(), watch(&connection).await.unwrap());
+
+    // Over a megabyte in each round, which is more than the server buffers for a stream.
+    let subjects = || (0..100).map(|number| format!("{number}-{}", "x".repeat(4_000)));
+    let see_all = async |watch: &mut Watch, count| {
+        let mut missing: BTreeSet<_> = subjects().collect();
+        while !missing.is_empty() {
+            missing.remove(&next_incident(watch, |it| it.count == count).await.subject);
+        }
+    };
+    for round in 1..=2 {
+        tell(&connection, "a", "node-1", subjects().map(|it| fault(&it, 1)).collect()).await;
+        see_all(&mut live, round).await;
+    }
+    see_all(&mut slow, 2).await;
 }
 
 #[tokio::test]

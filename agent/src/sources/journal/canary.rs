@@ -1,7 +1,9 @@
 //! Tells a quiet journal from a dead one: after a long silence, logs a line and looks for it.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use crate::systemd;
 
@@ -49,7 +51,11 @@ impl Canary {
 mod tests {
     use std::os::unix::net::UnixDatagram;
 
+    use firstfault_catalog::Catalog;
+
     use super::*;
+    use crate::progress::Progress;
+    use crate::sources::{SourceOptions, Sources};
 
     #[test]
     fn a_journal_that_swallows_our_line_is_stalled_until_it_shows_any() {
@@ -67,6 +73,36 @@ mod tests {
         assert!(canary.is_stalled(start + SILENCE + PATIENCE));
         canary.note_entries(start + SILENCE + PATIENCE);
         assert!(!canary.is_stalled(start + SILENCE + PATIENCE));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stalled_journal_makes_the_node_blind() {
+        let root = tempfile::tempdir().unwrap();
+        let [files, sockets] = ["var/log", "run/systemd"].map(|parent| {
+            let folder = root.path().join(parent).join("journal");
+            std::fs::create_dir_all(&folder).unwrap();
+            folder
+        });
+        let real = concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/seeds/journal/regular.journal");
+        std::fs::copy(real, files.join("system.journal")).unwrap();
+        let _journald = UnixDatagram::bind(sockets.join("socket")).unwrap();
+        let options = SourceOptions {
+            node: "node".into(),
+            root: root.path().into(),
+            journal_dir: None,
+            log_files: Vec::new(),
+            ebpf: false,
+            probes: false,
+        };
+        let catalog = Catalog::with_files(&[]).unwrap().into();
+        let mut sources = Sources::open(options, catalog, &Progress::default()).unwrap();
+        for wait in [SILENCE, PATIENCE] {
+            sources.read();
+            assert!(!sources.is_blind(), "{:?}", sources.health());
+            tokio::time::advance(wait).await;
+        }
+        assert!(sources.is_blind());
+        assert!(sources.health()[0].detail.contains("journald writes nothing"));
     }
 
     #[test]

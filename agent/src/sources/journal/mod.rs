@@ -9,13 +9,13 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use firstfault_journal::{Entry, Journal, Problem, ProblemKind, SYSTEM_DIRECTORIES, Start};
 use firstfault_logs::level_of;
 use firstfault_model::{Monotonic, Record, Source};
 use firstfault_proto::v1::Health;
 use jiff::Timestamp;
+use tokio::time::Instant;
 
 use self::canary::Canary;
 use self::history::History;
