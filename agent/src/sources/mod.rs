@@ -218,7 +218,9 @@ impl Sources {
 
     fn log_conditions(&self) -> [(&'static str, Condition); 2] {
         let has_files = self.files.count() > 0 || !self.options.log_files.is_empty();
-        [("journal", self.journal.condition(has_files)), ("files", self.files.condition())]
+        let journal = self.journal.condition(has_files);
+        let files = self.files.condition(journal.0 != Health::Off);
+        [("journal", journal), ("files", files)]
     }
 
     pub(crate) fn health(&self) -> Vec<SourceHealth> {

@@ -44,6 +44,8 @@ pub(super) struct FileSource {
     /// What the last search could not read, and what it did not find.
     failure: Option<String>,
     lack: Option<String>,
+    /// An open file that the last turn could not read.
+    read_failure: Option<String>,
     trouble: Trouble,
 }
 
@@ -65,6 +67,7 @@ impl FileSource {
             has_searched: false,
             failure: None,
             lack: None,
+            read_failure: None,
             trouble: Trouble::default(),
         })
     }
@@ -103,22 +106,25 @@ impl FileSource {
         if !self.tails.is_empty() {
             self.tails.rotate_left(1);
         }
+        let may_exist =
+            |tail: &Tail| tail.is_found || self.failure.is_some() || tail.seen.elapsed() < LINGER;
+        self.read_failure = None;
         self.tails.retain_mut(|tail| match tail.read(harvest) {
             Ok(Turn::More) => {
                 has_more = true;
                 true
             }
-            Ok(Turn::Done) => {
-                tail.is_found || self.failure.is_some() || tail.seen.elapsed() < LINGER
-            }
+            Ok(Turn::Done) => may_exist(tail),
             Ok(Turn::Truncated) => {
                 self.spare.push(tail.cursor());
                 self.next_search = Instant::now();
                 false
             }
             Err(error) => {
-                self.trouble.note(format!("cannot read {}: {error}", tail.path.display()));
-                true
+                let failure = format!("cannot read {}: {error}", tail.path.display());
+                self.trouble.note(failure.clone());
+                self.read_failure = Some(failure);
+                may_exist(tail)
             }
         });
         has_more
@@ -217,8 +223,10 @@ impl FileSource {
         }
     }
 
-    pub(super) fn condition(&self) -> Condition {
-        if let Some(failure) = &self.failure {
+    /// Without a journal, a file that has yet to appear leaves nothing to read.
+    pub(super) fn condition(&self, has_journal: bool) -> Condition {
+        let nothing = self.lack.as_ref().filter(|_| !has_journal && self.tails.is_empty());
+        if let Some(failure) = self.failure.as_ref().or(self.read_failure.as_ref()).or(nothing) {
             return (Health::Failed, failure.clone());
         }
         match (self.lack.clone().or_else(|| self.trouble.recent()), self.tails.len()) {

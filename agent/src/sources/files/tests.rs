@@ -241,3 +241,47 @@ async fn a_seeded_life_of_writes_rotations_and_kills_counts_each_line_once() {
         machine.assert_reads_once(0..logged);
     }
 }
+
+#[tokio::test]
+async fn an_agent_is_blind_until_its_only_log_appears() {
+    let mut machine = Machine::new();
+    assert!(machine.read().is_blind());
+    machine.log(POD, 0..1);
+    assert!(!machine.read().is_blind());
+}
+
+#[tokio::test]
+async fn an_open_file_that_cannot_be_read_blinds_until_it_is_given_up() {
+    let mut machine = Machine::new();
+    machine.log(POD, 0..1);
+    // Reading this file fails once its process is gone.
+    let mut process = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+    let file = format!("/proc/{}/limits", process.id());
+    std::os::unix::fs::symlink(file, machine.path("named.log")).unwrap();
+    let was_blind = machine.read().is_blind();
+    process.kill().unwrap();
+    process.wait().unwrap();
+    assert!(!was_blind && machine.read().is_blind());
+
+    let tails = &mut machine.sources.as_mut().unwrap().files.tails;
+    tails.iter_mut().for_each(|tail| tail.seen -= LINGER);
+    assert_eq!(machine.read().paths().len(), 1);
+    assert!(!machine.read().is_blind());
+}
+
+#[tokio::test]
+async fn a_login_in_a_syslog_file_is_no_boot() {
+    let mut machine = Machine::new();
+    machine.append("named.log", "");
+    machine.read();
+    let mut boots = |line: &str| {
+        machine.append("named.log", &format!("Jan  2 03:04:05 node {line}\n"));
+        let sources = machine.sources.as_mut().unwrap();
+        sources.hurry();
+        sources.read();
+        let events = sources.collect(&mut machine.progress);
+        events.iter().filter(|event| event.signal.name == "boot").count()
+    };
+    assert_eq!(boots("systemd[1234]: Startup finished in 45ms."), 0);
+    assert_eq!(boots("systemd[1]: Startup finished in 1s (kernel) + 4s (userspace) = 5s."), 1);
+}
