@@ -84,11 +84,11 @@ class Machine:
         wait_for("journald", self._is_journald_up, 30)
 
     def _entering(self) -> list[str]:
-        return ["nsenter", "--target", self._pid, "--net", "--mount", "--pid"]
+        return ["nsenter", "--target", str(self.journald_pid), "--net", "--mount", "--pid"]
 
     def _is_journald_up(self) -> bool:
-        self._pid = run("pgrep", "--parent", self._init.pid).split()[0]
-        if Path(f"/proc/{self._pid}/comm").read_text() != "systemd-journal\n":
+        self.journald_pid = int(run("pgrep", "--parent", self._init.pid).split()[0])
+        if Path(f"/proc/{self.journald_pid}/comm").read_text() != "systemd-journal\n":
             return False
         self.run("journalctl", "--flush")
         return True

@@ -2,11 +2,13 @@
 
 import shutil
 import signal
+import socket
+import subprocess
 import time
 
 import pytest
 
-from tests.e2e.pipeline import RULE, faults
+from tests.e2e.pipeline import PATIENCE, RULE, faults
 from tests.lab.shell import put, run
 
 LONG = "x" * 250
@@ -228,6 +230,22 @@ def test_a_corrupt_journal_is_degraded_and_a_missing_one_is_blind(pipeline):
     assert pipeline.source("a", "journal")["health"] == "failed"
 
 
+def test_connects_that_overflow_the_kernels_maps_are_counted_as_lost(pipeline):
+    pipeline.collector()
+    pipeline.agent("a", ebpf=True)
+    pipeline.wait_for("eBPF", lambda: pipeline.source("a", "ebpf")["health"] == "ok")
+    program = shutil.copy("/bin/bash", pipeline.directory / "kube-apiserver")
+
+    def dial(ports):
+        script = f"for port in {ports}; do true <>/dev/tcp/127.0.0.1/$port; done; sleep 1.5"
+        subprocess.run([program, "-c", script], stderr=subprocess.DEVNULL, check=True)
+
+    pipeline.wait_for("a loss", lambda: dial("{10001..16000}") or pipeline.node("a")["losses"])
+    assert list(pipeline.node("a")["losses"]) == ["kernel-overflow"]
+    assert pipeline.source("a", "ebpf")["health"] == "degraded"
+    assert "kernel-overflow" in run(pipeline.binary, "nodes")
+
+
 def test_sigterm_sends_the_last_lines_and_says_goodbye(pipeline):
     pipeline.collector()
     agent = pipeline.agent("a")
@@ -249,6 +267,23 @@ def test_sigterm_does_not_wait_for_a_collector_that_hangs(pipeline):
     agent.start()
     pipeline.log("a", "later", [0])
     pipeline.expect({"last": 100, "later": 1})
+
+
+def test_sigterm_stops_a_collector_whose_clients_and_receiver_hang(pipeline):
+    receiver = pipeline.cleanup.enter_context(socket.create_server(("127.0.0.1", 9000)))
+    receiver.settimeout(PATIENCE)
+    collector = pipeline.collector("--webhook", "http://127.0.0.1:9000")
+    agent = pipeline.agent("a")
+    pipeline.log("a", "before", range(10))
+    pipeline.cleanup.enter_context(receiver.accept()[0])
+    agent.process.send_signal(signal.SIGSTOP)
+    with socket.create_connection(("127.0.0.1", 7412)) as browser:
+        browser.sendall(b"GET / HTTP/1.1\r\n")
+        assert collector.stop() < 5
+    agent.process.send_signal(signal.SIGCONT)
+    collector.start()
+    pipeline.log("a", "after", [0])
+    pipeline.expect({"before": 10, "after": 1})
 
 
 def test_an_agent_fails_over_to_its_next_collector(pipeline):
