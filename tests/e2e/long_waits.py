@@ -1,4 +1,4 @@
-"""The agent's long timeouts, waited out with the real binary. They take 8 idle minutes.
+"""The agent's long timeouts, waited out with the real binary. They take 7 idle minutes.
 
 So this runs only when named: `pytest tests/e2e/long_waits.py`. The agent's own tests cover the
 same with a clock that skips.

@@ -61,9 +61,9 @@ def test_log_text_puts_no_escape_sequence_on_a_terminal(pipeline):
     pipeline.collector()
     pipeline.agent("a")
     # A subject, too, and spelt as Go and JSON quote it.
-    for group in ("raw\x9b2J\x1b]0;title\x07\u202e", r"quoted\x1b[2J\u001b[2J\u009b2J"):
+    for group in ("raw\x9b2J\x1b]0;title\x07\u202e", r"quoted\u009b2J\u007f\u001b"):
         pipeline.log("a", group, [0])
     pipeline.wait_for("both", lambda: len(pipeline.counts()) == 2)
     said = everything_said(pipeline)
     assert "raw" in said and "quoted" in said
-    assert not set("\x1b\x9b\x07\u202e") & set(said)
+    assert not set("\x1b\x9b\x07\x7f\u202e") & set(said)

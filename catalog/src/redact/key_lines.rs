@@ -21,7 +21,7 @@ pub(super) fn before_closing(text: &str) -> Option<Range<usize>> {
 /// The lines that `text` ends with. Nothing shows that they are a key's but their shape.
 pub(super) fn at_end(text: &str) -> Option<Range<usize>> {
     // A logger may have put the line in quotes.
-    let last = line_before(text, text.trim_end_matches(['"', '}']).len());
+    let last = line_before(text, text.trim_end_matches(['"', '\\', '}']).len());
     let start = full_lines_before(text, last.start);
     (is_full(&text[last.clone()]) || start < last.start).then_some(start..last.end)
 }
