@@ -12,10 +12,7 @@ pub(super) fn before_closing(text: &str) -> Option<Range<usize>> {
     let label = text[closing + "-----".len()..].split('-').next()?;
     label.ends_with("PRIVATE KEY").then_some(())?;
     let last = line_before(text, closing);
-    let word = &text[last.clone()];
-    let is_line = word.len().is_multiple_of(4) && word.contains(|c: char| !c.is_ascii_lowercase());
-    let start = full_lines_before(text, last.start);
-    (is_line || is_full(word) || start < last.start).then_some(start..last.end)
+    may_be_last(&text[last.clone()]).then(|| full_lines_before(text, last.start)..last.end)
 }
 
 /// The lines that `text` ends with. Nothing shows that they are a key's but their shape.
@@ -23,7 +20,8 @@ pub(super) fn at_end(text: &str) -> Option<Range<usize>> {
     // A logger may have put the line in quotes.
     let last = line_before(text, text.trim_end_matches(['"', '\\', '}']).len());
     let start = full_lines_before(text, last.start);
-    (is_full(&text[last.clone()]) || start < last.start).then_some(start..last.end)
+    let line = &text[last.clone()];
+    (is_full(line) || start < last.start && may_be_last(line)).then_some(start..last.end)
 }
 
 /// Where the full lines in front of `end` begin.
@@ -47,6 +45,11 @@ fn line_before(text: &str, end: usize) -> Range<usize> {
     let start = text.len() - text.bytes().rev().take_while(is_base64).count();
     let is_escaped = text[..start].ends_with('\\') && start < text.len();
     start + usize::from(is_escaped)..text.len()
+}
+
+/// A key's last line may be short, but is no word of a sentence.
+fn may_be_last(line: &str) -> bool {
+    line.bytes().any(|byte| !byte.is_ascii_lowercase())
 }
 
 /// A digest or a path may be as long, but has few capitals.

@@ -55,6 +55,7 @@ const ORDINARY: &[&str] = &[
     "--etcd-servers=https://10.0.0.1:2379,https://ops@10.0.0.2:2379",
     "Get \"https://[fd00::1]:6443/api/v1/pods?limit=500&resourceVersion=0\": refused",
     "tls: private key does not match public key; -----BEGIN CERTIFICATE----- MIIB",
+    "sum Zm9yIHRlc3RzIG9ubHk6IHRoaXMgaXMgbm8ga2V5LCBidXQgbG9va3MgbGlrZSBp mismatch",
     "expected -----END RSA PRIVATE KEY-----",
     "no such container 4be1a0c39d7f4be1a0c39d7f4be1a0c39d7f4be1a0c39d7f4be1a0c39d7f4be1",
     "cannot open /var/lib/kubelet/plugins/Storage/volumeDevices/publish/DataVolume/x",
