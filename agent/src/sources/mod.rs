@@ -175,7 +175,7 @@ impl Sources {
         self.has_more
     }
 
-    /// Takes a line that `program` has just printed.
+    /// Takes a line that a watched command has just printed.
     pub(crate) fn read_output(&mut self, parser: &mut LineParser, line: &[u8]) {
         let now = Timestamp::now();
         let sink = &mut Lines { harvest: &mut self.harvest, written: now, are_new: true };
@@ -218,7 +218,9 @@ impl Sources {
 
     fn log_conditions(&self) -> [(&'static str, Condition); 2] {
         let has_files = self.files.count() > 0 || !self.options.log_files.is_empty();
-        [("journal", self.journal.condition(has_files)), ("files", self.files.condition())]
+        let journal = self.journal.condition(has_files);
+        let files = self.files.condition(journal.0 != Health::Off);
+        [("journal", journal), ("files", files)]
     }
 
     pub(crate) fn health(&self) -> Vec<SourceHealth> {
