@@ -10,6 +10,9 @@ const KNOWN: &str = "kubelet kubeadm kube-apiserver kube-controller-manager kube
 const STATIC_PODS: [&str; 4] =
     ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"];
 
+/// The systemd that each login starts. Its start is no boot.
+pub(crate) const USER_MANAGER: &str = "user-manager";
+
 pub(crate) fn is_known(program: &str) -> bool {
     KNOWN.split(' ').any(|known| known == program)
 }

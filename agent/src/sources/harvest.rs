@@ -137,16 +137,8 @@ impl Sink for Lines<'_> {
                 && (!self.are_new || ahead > SignedDuration::from_mins(-15))
         };
         let time = record.time.filter(is_possible).or(Some(self.written));
-        if !record.program.starts_with("firstfault") && !is_login(record) {
+        if !record.program.starts_with("firstfault") {
             self.harvest.read(Record { time, source: Source::File, ..*record });
         }
     }
-}
-
-/// Each login starts a systemd of its own, which unlike the machine's does not split its time.
-/// Nor does that of a node in a container, whose boot is known from its uptime.
-fn is_login(record: &Record<'_>) -> bool {
-    record.program == "systemd"
-        && record.message.starts_with("Startup finished in ")
-        && !record.message.contains("(userspace)")
 }

@@ -177,13 +177,22 @@ fn sender(when: When, scan: Scan<'_>) -> Option<Entry<'_>> {
 
 fn tagged<'a>(when: When, node: &'a str, mut scan: Scan<'a>) -> Option<Entry<'a>> {
     let tag = scan.run(|byte| is_host_byte(byte) || matches!(byte, b'/' | b'@' | b'(' | b')'));
+    let mut pid = None;
     if scan.eat("[") {
-        (!scan.digits().is_empty() && scan.eat("]")).then_some(())?;
+        pid = Some(scan.digits());
+        (pid != Some("") && scan.eat("]")).then_some(())?;
     }
     (!tag.is_empty() && scan.eat(":") && (scan.eat(" ") || scan.0.is_empty())).then_some(())?;
-    let program = names::program(tag);
-    if program == "kernel" {
-        kernel_time(&mut scan);
+    let mut program = names::program(tag);
+    match program {
+        "kernel" => _ = kernel_time(&mut scan),
+        // Its pid alone does not tell, since a child of the machine's systemd logs under that name.
+        "systemd"
+            if pid.is_some_and(|pid| pid != "1") && scan.0.starts_with("Startup finished") =>
+        {
+            program = names::USER_MANAGER;
+        }
+        _ => {}
     }
     Some(Entry { when, node, program, message: scan.0, ..Entry::default() })
 }

@@ -94,6 +94,8 @@ impl Fields {
         let mut program = names.into_iter().find(|name| !name.is_empty()).map_or("", |n| n);
         if matches!(program, "" | "sh" | "bash" | "hyperkube") {
             program = self.own_unit.strip_suffix(".service").unwrap_or(program);
+        } else if program == "systemd" && self.own_unit.starts_with("user@") {
+            program = names::USER_MANAGER;
         }
         Entry {
             when: self.when,

@@ -47,6 +47,24 @@ fn envelopes_give_the_time_node_and_program() {
 }
 
 #[test]
+fn a_logins_systemd_is_not_the_machines() {
+    let json = |unit: &str| {
+        format!(
+            r#"{{"_SYSTEMD_UNIT":"{unit}","_COMM":"systemd","MESSAGE":"Startup finished in 4ms."}}"#
+        )
+    };
+    for (line, program) in [
+        ("systemd[1]: Startup finished in 4ms.", "systemd"),
+        ("systemd[812]: Startup finished in 4ms.", "user-manager"),
+        ("systemd[812]: etcd.service: Failed at step EXEC", "systemd"),
+        (&json("init.scope"), "systemd"),
+        (&json("user@0.service"), "user-manager"),
+    ] {
+        assert_eq!(records(line)[0].split('|').nth(2), Some(program), "{line}");
+    }
+}
+
+#[test]
 fn a_programs_own_header_gives_time_and_level_and_stays_in_the_message() {
     for (line, level) in [
         ("E0304 10:15:01.000000       1 sample.go:1] hello", "Error"),
