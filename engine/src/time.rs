@@ -77,10 +77,17 @@ pub(crate) struct Times(Vec<Stretch>);
 impl Times {
     /// Adds `new`. Past `limit` stretches the shortest gaps close, so outages stay visible.
     pub(crate) fn add(&mut self, new: Stretch, limit: usize) {
-        let start = self.0.partition_point(|kept| kept.last + ADJACENT < new.first);
-        let end = self.0.partition_point(|kept| kept.first <= new.last + ADJACENT);
-        let joined = self.0[start..end].iter().copied().fold(new, Stretch::joined);
-        self.0.splice(start..end, [joined]);
+        match self.0.last_mut() {
+            // Nearly all come in order, and need no search.
+            Some(latest) if latest.last + ADJACENT < new.first => self.0.push(new),
+            Some(latest) if latest.first <= new.first => *latest = latest.joined(new),
+            _ => {
+                let start = self.0.partition_point(|kept| kept.last + ADJACENT < new.first);
+                let end = self.0.partition_point(|kept| kept.first <= new.last + ADJACENT);
+                let joined = self.0[start..end].iter().copied().fold(new, Stretch::joined);
+                self.0.splice(start..end, [joined]);
+            }
+        }
         if self.0.len() > limit {
             self.close_shortest_gaps();
         }

@@ -92,7 +92,8 @@ impl Search<'_> {
                 last.clear();
                 self.is_over = true;
             }
-            let fields = Fields::of(&mut entry);
+            let message = entry.message().unwrap_or_default().to_vec();
+            let fields = Fields::of(&mut entry, &message);
             let Some(program) = fields.speaker() else { continue };
             if let Some(component) = subject(program, fields.about) {
                 let is_death = is_death(program, &String::from_utf8_lossy(fields.message));

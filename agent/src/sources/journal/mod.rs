@@ -85,7 +85,7 @@ impl JournalSource {
 
     /// Reads for one turn, and returns whether there is more.
     pub(super) fn read(&mut self, harvest: &mut Harvest) -> bool {
-        let mut count = 0;
+        let (mut count, mut copy) = (0, Vec::new());
         while count < ENTRIES_PER_TURN
             && !harvest.is_full()
             && let Some(mut entry) = self.journal.next_entry()
@@ -94,14 +94,16 @@ impl JournalSource {
             self.history.take_if(|history| history.is_over_at(entry.realtime()));
             let Some(message) = entry.message() else { continue };
             if message.starts_with(b"Suppressed ") && self.history.is_none() {
-                let fields = Fields::of(&mut entry);
+                message.clone_into(&mut copy);
+                let fields = Fields::of(&mut entry, &copy);
                 if let Some(lost) = fields.suppressed() {
                     harvest.lose(Loss::Suppressed, lost);
                     let said = String::from_utf8_lossy(fields.message);
                     self.trouble.note(format!("journald: {said}; raise its LogRateLimitBurst"));
                 }
             } else if harvest.wants(message) {
-                read_entry(&mut entry, self.history.as_ref(), harvest);
+                message.clone_into(&mut copy);
+                read_entry(&mut entry, &copy, self.history.as_ref(), harvest);
             }
         }
         let has_more = count == ENTRIES_PER_TURN || harvest.is_full();
@@ -177,11 +179,16 @@ impl JournalSource {
     }
 }
 
-fn read_entry(entry: &mut Entry<'_>, history: Option<&History>, harvest: &mut Harvest) {
+fn read_entry(
+    entry: &mut Entry<'_>,
+    message: &[u8],
+    history: Option<&History>,
+    harvest: &mut Harvest,
+) {
     let time = entry.realtime();
     let micros = entry.monotonic().as_micros().try_into().unwrap_or(u64::MAX);
     let monotonic = Some(Monotonic { boot_id: entry.boot_id().to_bytes(), micros });
-    let fields = Fields::of(entry);
+    let fields = Fields::of(entry, message);
     let Some(program) = fields.speaker() else { return };
     let unit = if program == "systemd" { fields.about } else { "" };
     if history.is_some_and(|history| !history.wants(time, program, unit)) {

@@ -7,19 +7,11 @@
 use firstfault_catalog::component_of;
 use firstfault_journal::Entry;
 
-/// Parts of the cgroups of pods and containers, under either cgroup driver.
-const CONTAINER_MARKS: [&str; 10] = [
-    "kubepods",
-    "/docker/",
-    "/docker-",
-    "cri-containerd",
-    "/crio-",
-    "/libpod",
-    "/nerdctl-",
-    "/k8s.io/",
-    "/lxc",
-    "/machine.slice/",
-];
+/// Words anywhere in the cgroups of pods, under either cgroup driver.
+const CONTAINER_WORDS: [&str; 2] = ["kubepods", "cri-containerd"];
+/// How a name in the cgroup of any other container begins.
+const CONTAINER_NAMES: [&str; 8] =
+    ["docker/", "docker-", "crio-", "libpod", "nerdctl-", "k8s.io/", "lxc", "machine.slice/"];
 
 /// What an entry says, and what journald knows of who said it. An absent field is empty.
 #[derive(Debug, Default, Clone, Copy)]
@@ -38,9 +30,9 @@ pub(super) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    pub(super) fn of(entry: &'a mut Entry<'_>) -> Self {
-        let [message, rest @ ..] = entry.fields([
-            "MESSAGE",
+    /// `message` is the entry's own. It may be compressed, so it is not read twice.
+    pub(super) fn of(entry: &'a mut Entry<'_>, message: &'a [u8]) -> Self {
+        let values = entry.fields([
             "SYSLOG_IDENTIFIER",
             "UNIT",
             "SYSLOG_FACILITY",
@@ -53,8 +45,7 @@ impl<'a> Fields<'a> {
         ]);
         // A name that is not text must not pass for one that is absent.
         let [identifier, about, facility, container, transport, uid, command, unit, cgroup] =
-            rest.map(|value| str::from_utf8(value.unwrap_or_default()).unwrap_or("/kubepods/?"));
-        let message = message.unwrap_or_default();
+            values.map(|value| str::from_utf8(value.unwrap_or_default()).unwrap_or("/kubepods/?"));
         Self {
             message,
             identifier,
@@ -121,9 +112,10 @@ impl<'a> Fields<'a> {
 
 /// Whether this cgroup, or the unit at the end of one, holds a pod or a container.
 fn is_container(cgroup: &str) -> bool {
-    CONTAINER_MARKS.iter().any(|mark| {
-        cgroup.contains(mark) || cgroup.ends_with(".scope") && cgroup.starts_with(&mark[1..])
-    })
+    let begins_with_mark = |name: &str| CONTAINER_NAMES.iter().any(|mark| name.starts_with(mark));
+    CONTAINER_WORDS.iter().any(|word| cgroup.contains(word))
+        || cgroup.match_indices('/').any(|(slash, _)| begins_with_mark(&cgroup[slash + 1..]))
+        || cgroup.ends_with(".scope") && begins_with_mark(cgroup)
 }
 
 #[cfg(test)]
