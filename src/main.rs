@@ -1,5 +1,7 @@
 //! The `firstfault` binary: arguments, wiring and terminal output. The crates do the work.
 
+#[cfg(target_env = "gnu")]
+mod allocator;
 mod commands;
 mod logging;
 mod moment;
@@ -30,6 +32,8 @@ struct Cli {
 fn main() -> ExitCode {
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     resolver::use_only_built_in_sources();
+    #[cfg(target_env = "gnu")]
+    allocator::keep_one_heap_for_each_core();
     match run() {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
