@@ -91,8 +91,13 @@ async fn main() -> Result<()> {
     println!("Outage: {} signals a second offered", args.agents as usize * args.signals);
     let (before, began) = (meter.read().await?, Instant::now());
     fleet.begin_outage();
-    let (widest, listings) =
-        tokio::try_join!(time_to_cover(&reader, &args), time_listings(&reader, length))?;
+    // On a thread of its own, so that it does not time this program's queue of agents.
+    let listings = tokio::task::spawn_blocking(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(time_listings(&for_reader, length))
+    });
+    let widest = time_to_cover(&reader, &args).await?;
+    let listings = listings.await??;
     fleet.stop();
     let mut acks = Vec::new();
     while let Some(outcome) = agents.join_next().await {
@@ -166,7 +171,8 @@ async fn time_to_cover(reader: &Connection, args: &Args) -> Result<Duration> {
 }
 
 /// Lists all that there is, then by a cause, then by a node, in turn.
-async fn time_listings(reader: &Connection, length: Duration) -> Result<Vec<Duration>> {
+async fn time_listings(target: &Target, length: Duration) -> Result<Vec<Duration>> {
+    let reader = target.connect().await?;
     let states = [v1::State::Pending, v1::State::Open, v1::State::Resolved].map(i32::from).into();
     let all = v1::IncidentFilter { states, ..Default::default() };
     let by_cause = v1::IncidentFilter { cause: "etcd.*".into(), ..all.clone() };
