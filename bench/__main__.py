@@ -62,7 +62,7 @@ def arguments() -> argparse.Namespace:
     if unknown := set(given.names) - set(BENCHMARKS):
         parser.error(f"no benchmark is named {min(unknown)}; see --help")
     if not given.binary.is_file():
-        parser.error(f"{given.binary} is missing; run `cargo build --release`")
+        parser.error(f"{given.binary} is missing; run `scripts/build`")
     return given
 
 

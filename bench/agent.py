@@ -1,5 +1,6 @@
 """The agent on a journal, beside `journalctl -o json`; and the agent at rest."""
 
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -121,6 +122,10 @@ def storm(settings: Settings) -> Iterator[Row]:
 
 def idle(settings: Settings) -> Iterator[Row]:
     """A connected agent on a real journald to which nothing logs."""
+    # As after a boot. A file that was just written is cached, and so mapped, in larger pieces.
+    with settings.binary.open("rb") as program:
+        os.fsync(program.fileno())
+        os.posix_fadvise(program.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     with settings.pipeline() as pipeline:
         pipeline.collector()
         pid = start(pipeline, pipeline.machine().journal_dir).process.pid

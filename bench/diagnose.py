@@ -11,6 +11,7 @@ from .usage import MB, Finished, finish, finish_with_peak
 
 FAILURE = REPOSITORY / "samples/sandbox-image.log"
 PASTE_RUNS = 21
+TEXT_RUNS = 3
 
 
 def haystack(settings: Settings, megabytes: int) -> Path:
@@ -40,14 +41,15 @@ def text(settings: Settings) -> Iterator[Row]:
     path = haystack(settings, settings.megabytes)
     literals = settings.work / "literals.txt"
     literals.write_text(finish(settings.binary, "explain", "--literals").output)
-    ours, peak = read(settings, path)
     ripgrep = ("rg", "--no-config", "-j1", "-c", "-F", "-f", literals, path)
-    exact, any_case = finish(*ripgrep), finish(*ripgrep, "--ignore-case")
+    # In turns, and the cheapest of each, since a busy machine only ever adds.
+    turns = [(read(settings, path), finish(*ripgrep)) for _ in range(TEXT_RUNS)]
+    ours, peak = min((turn[0] for turn in turns), key=lambda run: run[0].cpu)
+    exact = min((turn[1] for turn in turns), key=lambda run: run.cpu)
     size, ratio = f"{path.stat().st_size / MB:,.0f} MB", ours.cpu / exact.cpu
     yield Row(
         f"`diagnose`, {size} of text",
-        f"{ours.cpu:.2f} CPU-s; rg {exact.cpu:.2f} ({int(exact.output):,} lines); {ratio:.1f}×. "
-        f"rg -i {any_case.cpu:.2f} ({int(any_case.output):,} lines)",
+        f"{ours.cpu:.2f} CPU-s; rg {exact.cpu:.2f} ({int(exact.output):,} lines); {ratio:.1f}×",
         "3×",
         ratio <= 3,
     )
