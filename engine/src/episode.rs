@@ -1,11 +1,13 @@
 //! Cuts a track's sightings into episodes, each ending where the fault recovered or went quiet.
 
+use std::cmp::Reverse;
+
 use firstfault_catalog::{
     COMPONENT_UP, Catalog, Cause, Depth, Lasts, REACHABLE, SAME_IMAGE_PULLED,
 };
 use firstfault_model::ResolutionReason;
 
-use crate::memory::{ByNode, Memory};
+use crate::memory::{ByNode, MANY_IMAGES, Memory};
 use crate::nodes::Node;
 use crate::special_cases::is_each_nodes_own;
 use crate::time::{FOREVER, Millis, SECOND, Stretch, Times, seconds};
@@ -27,7 +29,8 @@ const STARTING_HOLD: Millis = 150 * SECOND;
 /// systemd says that start-up has finished only after the units have begun to log.
 const BOOT_IS_LOGGED_WITHIN: Millis = 30 * SECOND;
 
-/// A success that counts anywhere is looked for on the track's own node and this many others.
+/// A success that counts anywhere is looked for on the track's own node, and on this many that
+/// saw it last.
 const MOST_OTHER_NODES: usize = 32;
 
 const BOOT: &str = "boot";
@@ -271,7 +274,9 @@ fn successes<'a>(context: Context<'a>, cause: &Cause, name: &str, key: &Key) -> 
         REACHABLE => DIAL_SUCCESSES.iter().filter_map(|name| memory.marks(name, dialled)).collect(),
         SAME_IMAGE_PULLED => {
             let image = key.pull.as_ref().map_or(&key.subject, |(image, _)| image);
-            memory.marks(IMAGE_PULLED, image).into_iter().collect()
+            // Where images were folded together, a pull of any from their registry must do.
+            let subject = image.strip_suffix(MANY_IMAGES).unwrap_or(image);
+            memory.marks(IMAGE_PULLED, subject).into_iter().collect()
         }
         IMAGE_PULLED => {
             let image = key.pull.as_ref().map(|(image, _)| image.as_str());
@@ -290,11 +295,23 @@ fn successes<'a>(context: Context<'a>, cause: &Cause, name: &str, key: &Key) -> 
     let counts_anywhere = meaning.is_some_and(|meaning| meaning.anywhere)
         && (key.peer.is_some() || !is_each_nodes_own(cause))
         || matches!(key.peer, Some(Peer::Client(_)));
-    let others = if counts_anywhere { MOST_OTHER_NODES } else { 0 };
-    let on_nodes = |nodes: &'a ByNode| nodes.values().take(others).chain(nodes.get(&key.node));
+    let on_nodes = |nodes: &'a ByNode| {
+        let others = if counts_anywhere { latest(nodes) } else { Vec::new() };
+        others.into_iter().chain(nodes.get(&key.node))
+    };
     found
         .into_iter()
         .flat_map(on_nodes)
         .map(|times| Success { times, settle, must_wait, silence, straggle })
         .collect()
+}
+
+/// The sightings of the nodes that saw something last.
+fn latest(nodes: &ByNode) -> Vec<&Times> {
+    let mut all: Vec<_> = nodes.values().collect();
+    if all.len() > MOST_OTHER_NODES {
+        all.select_nth_unstable_by_key(MOST_OTHER_NODES, |times| Reverse(times.last()));
+        all.truncate(MOST_OTHER_NODES);
+    }
+    all
 }

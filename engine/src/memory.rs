@@ -12,6 +12,8 @@ use crate::track::{Key, Track};
 
 /// The subject of the sightings of a cause that came after its limit of subjects.
 const MANY_SUBJECTS: &str = "(many)";
+/// After a registry, the name of its images that came after its limit of tracks.
+pub(crate) const MANY_IMAGES: &str = "/(many)";
 /// The catalog's name for a line that shows a node's own address.
 const LISTENING: &str = "listening";
 
@@ -149,7 +151,7 @@ impl Memory {
             && *image != key.subject
             && census.by_subject.get(&key.subject) >= Some(&TRACKS_PER_REGISTRY)
         {
-            *image = [registry_of_image(image), MANY_SUBJECTS].join("/");
+            *image = [registry_of_image(image), MANY_IMAGES].concat();
             if let Some(track) = tracks.get_mut(&key) {
                 return track.add(event, when, self.most_stretches);
             }

@@ -190,3 +190,32 @@ fn an_outage_of_many_images_on_many_nodes_stays_small_and_loses_no_count() {
     assert_eq!(incident.severity, Severity::Critical, "the sandbox's need must not be folded away");
     assert!(large.engine.save().len() < 2 * small.engine.save().len());
 }
+
+#[test]
+fn images_that_were_folded_together_recover_too() {
+    let of_every_image = |(program, line): Line, second| {
+        let lines = (0..200).map(|number| line.replace("app", &format!("a{number}")));
+        lines.flat_map(|line| events("", (program, &line), second)).collect::<Vec<_>>()
+    };
+    let mut cluster = Cluster::new();
+    for (line, state) in [(APP_PULL_IS_DENIED, State::Open), (APP_PULLED, State::Resolved)] {
+        for event in of_every_image(line, cluster.now) {
+            for node in NODES {
+                cluster.engine.observe(&Event { node: node.into(), ..event.clone() });
+            }
+        }
+        cluster.wait(40);
+        assert_eq!((&*cluster.only().cause, cluster.only().state), ("registry.auth", state));
+    }
+}
+
+#[test]
+fn old_successes_on_many_nodes_hide_no_new_one() {
+    let mut cluster = Cluster::new();
+    (0..50).for_each(|number| cluster.log(&format!("a{number}"), LEADER));
+    cluster.wait(20);
+    cluster.repeat(60, |cluster| cluster.log("n1", NO_LEADER));
+    cluster.log("n2", LEADER);
+    cluster.wait(15);
+    assert_eq!(cluster.only().state, State::Resolved);
+}

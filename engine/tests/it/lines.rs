@@ -62,3 +62,7 @@ pub(crate) const PAUSE_TYPO: Line = (
     "kubelet",
     r#"err="ErrImagePull: failed to pull and unpack image \"k8s.example.tset/pause:3\": lookup k8s.example.tset: no such host" pod="shop/web-0""#,
 );
+pub(crate) const APP_PULL_IS_DENIED: Line = (
+    "containerd",
+    r#"failed to pull and unpack image "registry.example.test/app:1": unexpected status from HEAD request to https://registry.example.test/v2/app/manifests/1: 401 Unauthorized"#,
+);
