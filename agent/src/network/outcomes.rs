@@ -16,6 +16,8 @@ const STALL_REPEAT: Duration = Duration::from_millis(4500);
 const SUCCESS_REPEAT: Duration = Duration::from_secs(10);
 /// How long a success over one IP version excuses a failure over the other.
 const FALLBACK_LASTS: Duration = Duration::from_secs(60);
+/// Probes repeat every few seconds, so what one found this long ago is no longer being checked.
+const PROBE_LASTS: Duration = Duration::from_secs(120);
 /// Longer than the kubelet's back-off, so a failure is remembered until the next try.
 const MEMORY: Duration = Duration::from_secs(600);
 const MOST_ADDRESSES: usize = 512;
@@ -32,6 +34,7 @@ struct Peer {
     touched: Instant,
     failure: Option<Terminal>,
     finding: Option<String>,
+    probed: Option<Instant>,
     worked: Option<Instant>,
     /// When each component's failure, or anyone's success, was last reported.
     reported: HashMap<Option<&'static str>, Instant>,
@@ -92,7 +95,8 @@ impl Outcomes {
             dial.finding.clone_from(&peer.finding);
         } else {
             // A connect says nothing of a failure that a probe found beyond TCP.
-            if peer.failure.is_some_and(|failure| !is_at_connect(failure)) {
+            let is_probed = peer.probed.is_some_and(|probed| now < probed + PROBE_LASTS);
+            if is_probed && peer.failure.is_some_and(|failure| !is_at_connect(failure)) {
                 return None;
             }
             let is_news = peer.failure.take().is_some() || is_due(SUCCESS_REPEAT);
@@ -135,7 +139,7 @@ impl Outcomes {
             // Where a redirect leads stays true while the connect fails in any way.
             let is_kept = endpoint.origin == Origin::Redirect && failure.is_some();
             peer.finding = finding.clone().or(peer.finding.take().filter(|_| is_kept));
-            peer.failure = failure;
+            (peer.failure, peer.probed) = (failure, Some(now));
             peer.worked = if failure.is_none() { Some(now) } else { peer.worked };
         }
         let dial = self.dial(Source::Probe, &endpoint, address, failure, now);
@@ -200,6 +204,7 @@ impl Outcomes {
             touched: now,
             failure: None,
             finding: None,
+            probed: None,
             worked: None,
             reported: HashMap::new(),
             unreported_successes: 0,
@@ -307,7 +312,7 @@ mod tests {
     }
 
     #[test]
-    fn a_connect_is_no_recovery_from_what_a_probe_found_beyond_tcp() {
+    fn a_connect_is_no_recovery_from_what_a_probe_lately_found_beyond_tcp() {
         let mut scene = Scene::new();
         let address = "192.0.2.1:443".parse().unwrap();
         let (endpoint, failure) = (registry(address, Origin::Pull), Some(Terminal::Expired));
@@ -320,5 +325,6 @@ mod tests {
         };
         scene.0.probed(probed, false, scene.1);
         assert_eq!(scene.at(1, "192.0.2.1:443", Outcome::Established, 1), None);
+        assert!(scene.at(121, "192.0.2.1:443", Outcome::Established, 1).is_some());
     }
 }

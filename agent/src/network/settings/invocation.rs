@@ -8,8 +8,12 @@ use crate::network::trust::Program;
 
 const MANIFESTS: [&str; 2] =
     ["/etc/kubernetes/manifests", "/var/lib/rancher/rke2/agent/pod-manifests"];
-const UNIT_FOLDERS: [&str; 3] =
-    ["/usr/lib/systemd/system", "/run/systemd/system", "/etc/systemd/system"];
+const UNIT_FOLDERS: [&str; 4] = [
+    "/usr/lib/systemd/system",
+    "/usr/local/lib/systemd/system",
+    "/run/systemd/system",
+    "/etc/systemd/system",
+];
 
 /// For components whose processes we cannot see: the program, its unit, a file that shows it is
 /// installed, and the flag that names that file.
