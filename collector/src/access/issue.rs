@@ -29,6 +29,8 @@ const CERTIFICATE_DAYS: i32 = 3_650;
 pub enum Error {
     #[error("there is no {name} in {}; run `{}`", dir.display(), init_command(dir))]
     Missing { dir: PathBuf, name: String },
+    #[error("there is no {CA_KEY} in {} to sign with; put it back, or name a new folder with --credentials", .0.display())]
+    NoCaKey(PathBuf),
     #[error("cannot use {}: {reason}; run as its owner, or name another folder with --credentials", path.display())]
     File { path: PathBuf, reason: io::Error },
     #[error("{} is not valid: {reason}; mend or restore it", path.display())]
@@ -204,8 +206,12 @@ impl Authority {
         name: &str,
         usage: ExtendedKeyUsagePurpose,
     ) -> Result<(rcgen::Certificate, KeyPair), Error> {
-        let ca_key = KeyPair::from_pem(&keyring::read(&self.dir, CA_KEY)?)
-            .map_err(|error| keyring::invalid(&self.dir, CA_KEY, error))?;
+        let pem = keyring::read(&self.dir, CA_KEY).map_err(|error| match error {
+            Error::Missing { dir, .. } if dir.join(CA).exists() => Error::NoCaKey(dir),
+            error => error,
+        })?;
+        let ca_key =
+            KeyPair::from_pem(&pem).map_err(|error| keyring::invalid(&self.dir, CA_KEY, error))?;
         let mut params = dated(params, name, CERTIFICATE_DAYS);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![usage];

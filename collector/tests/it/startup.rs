@@ -83,3 +83,12 @@ async fn a_snapshot_that_cannot_be_read_is_kept_and_fails_readiness() {
     until(async || !is_ready(&collector).await).await;
     assert_eq!(incidents(&connection).await[0].state, before[0].state);
 }
+
+#[test]
+fn renewing_without_the_cas_key_says_to_put_it_back() {
+    let dir = tempfile::tempdir().unwrap();
+    let authority = firstfault_collector::credentials::Authority::new(dir.path());
+    authority.init(&[]).unwrap();
+    std::fs::remove_file(dir.path().join("ca.key")).unwrap();
+    assert!(authority.init(&[]).unwrap_err().to_string().contains("put it back"));
+}
