@@ -193,13 +193,15 @@ fn an_outage_of_many_images_on_many_nodes_stays_small_and_loses_no_count() {
 
 #[test]
 fn images_that_were_folded_together_recover_too() {
-    let of_every_image = |(program, line): Line, second| {
-        let lines = (0..200).map(|number| line.replace("app", &format!("a{number}")));
+    let of_images = |numbers: std::ops::Range<u32>, (program, line): Line, second| {
+        let lines = numbers.map(|number| line.replace("app", &format!("a{number}")));
         lines.flat_map(|line| events("", (program, &line), second)).collect::<Vec<_>>()
     };
     let mut cluster = Cluster::new();
-    for (line, state) in [(APP_PULL_IS_DENIED, State::Open), (APP_PULLED, State::Resolved)] {
-        for event in of_every_image(line, cluster.now) {
+    let steps =
+        [(0..200, APP_PULL_IS_DENIED, State::Open), (199..200, APP_PULLED, State::Resolved)];
+    for (numbers, line, state) in steps {
+        for event in of_images(numbers, line, cluster.now) {
             for node in NODES {
                 cluster.engine.observe(&Event { node: node.into(), ..event.clone() });
             }
