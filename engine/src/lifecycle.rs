@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::candidate::Candidate;
 use crate::describe;
+use crate::episode::SETTLE;
 use crate::graph::Tree;
 use crate::memory::Memory;
 use crate::time::{MINUTE, Millis, Stretch, timestamp};
@@ -66,6 +67,14 @@ impl Entry {
                 .episodes
                 .iter()
                 .any(|e| is_own(e.track.number) && e.seen.overlaps(self.seen.first, self.seen.last))
+    }
+
+    /// Whether this one has recovered, and `candidate` was a symptom that stopped with it.
+    fn took_with_it(&self, candidate: &Candidate<'_>) -> bool {
+        let end = self.incident.resolution.as_ref().map(|end| end.reason);
+        end == Some(ResolutionReason::Recovered)
+            && (self.seen.first..=self.seen.last + SETTLE).contains(&candidate.seen.last)
+            && candidate.episodes.iter().all(|e| self.symptom_tracks.contains(&e.track.number))
     }
 
     /// Whether `incident` is this one's fault, back again.
@@ -154,10 +163,11 @@ impl Ledger {
                 .map(|(_, entry)| entry)
                 .collect();
             let was_told = |entry: &Entry| {
-                entry.incident.cause == tree.root.cause.id
+                let came_earlier = entry.incident.cause == tree.root.cause.id
                     && entry.earlier.is_some_and(|earlier| {
                         earlier.overlaps(tree.root.seen.first, tree.root.seen.last)
-                    })
+                    });
+                came_earlier || entry.took_with_it(&tree.root)
             };
             if own.is_empty() && told.iter().chain(unclaimed.values()).any(was_told) {
                 continue;

@@ -152,3 +152,37 @@ fn what_kills_the_api_server_explains_the_exits_of_its_clients() {
     });
     assert_eq!(cluster.only().symptoms[0].title, "kube-scheduler exited");
 }
+
+#[test]
+fn a_symptom_that_stopped_with_its_cause_pages_no_one_when_blame_shifts_afterwards() {
+    let mut cluster = with_etcd_on_every_node();
+    let dial_n3 = |cluster: &mut Cluster, failure| {
+        for node in ["n1", "n2"] {
+            cluster.dial(node, Role::EtcdPeer, "192.0.2.3:2380", failure);
+        }
+    };
+    let began = cluster.now;
+    cluster.repeat(40, |cluster| {
+        dial_n3(cluster, Some(Terminal::Timeout));
+        cluster.log("n3", NO_LEADER);
+    });
+    let healed = cluster.now;
+    dial_n3(&mut cluster, None);
+    cluster.log("n3", NO_LEADER);
+    cluster.wait(12);
+    assert_eq!(cluster.told, ["opened etcd.unreachable", "resolved etcd.unreachable"]);
+
+    // News of a second member comes late, and makes the lack of a leader look like the cause.
+    let now = cluster.now;
+    for second in (began..=healed).step_by(5) {
+        cluster.now = second;
+        let failure = (second < healed).then_some(Terminal::Refused);
+        cluster.dial("n2", Role::EtcdPeer, "192.0.2.1:2380", failure);
+    }
+    cluster.now = now;
+    cluster.wait(5);
+    assert_eq!(cluster.told.len(), 2, "{:?}", cluster.told);
+
+    cluster.repeat(10, |cluster| cluster.log("n3", NO_LEADER));
+    assert_eq!(cluster.told[2..], ["opened etcd.no-quorum"], "it goes on, so it is news");
+}
