@@ -111,6 +111,11 @@ impl Default for Cause {
     }
 }
 
+/// `registry`, of `registry.dns`.
+pub fn family(cause: &str) -> &str {
+    cause.split_once('.').map_or(cause, |(family, _)| family)
+}
+
 impl Cause {
     /// A stand-in for a cause that an agent knows and this catalog does not.
     pub fn unlisted(id: &str) -> Self {
@@ -127,9 +132,9 @@ impl Cause {
         }
     }
 
-    /// `registry`, of `registry.dns`.
+    /// The [`family`] of its id.
     pub fn family(&self) -> &str {
-        self.id.split_once('.').map_or(&self.id, |(family, _)| family)
+        family(&self.id)
     }
 
     /// The title, findings and fix, filled in with an incident's `names`.

@@ -25,7 +25,7 @@ mod template;
 mod validate;
 
 pub use catalog::Catalog;
-pub use cause::{Advice, Cause, Depth, Lasts, OnePer};
+pub use cause::{Advice, Cause, Depth, Lasts, OnePer, family};
 pub use chain::{registry_of_image, split_port};
 pub use component::{component_of, is_distribution};
 pub use file::{RuleFile, RulesError};

@@ -1,3 +1,4 @@
+use firstfault_catalog::family;
 use firstfault_model::{Incident, Severity, State};
 use jiff::Timestamp;
 
@@ -35,9 +36,4 @@ impl Filter {
             && self.cause.as_ref().is_none_or(has_cause)
             && self.node.as_ref().is_none_or(|node| incident.nodes.contains(node))
     }
-}
-
-/// `registry`, of `registry.dns`.
-pub(crate) fn family(cause: &str) -> &str {
-    cause.split_once('.').map_or(cause, |(family, _)| family)
 }

@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use firstfault_catalog::family;
 use firstfault_model::{Incident, Severity};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Paging, Result, Service};
 use crate::access::Caller;
-use crate::filter::{Filter, family};
+use crate::filter::Filter;
 use crate::limits;
 
 /// The families whose subject is the same thing in every cluster. An etcd's address is not.

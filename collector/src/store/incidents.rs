@@ -4,13 +4,14 @@
 //! is when it ended. An unresolved one's is above them all: by severity, then open before pending,
 //! then when it began. So each page is one short walk down an index, however long the history.
 
+use firstfault_catalog::family;
 use firstfault_model::{Incident, State};
 use jiff::Timestamp;
 
 use super::database::{Conditions, Sql, Value, from_json, params, to_json};
 use super::{Change, Result, Store};
 use crate::access::Clusters;
-use crate::filter::{Filter, family};
+use crate::filter::Filter;
 use crate::limits;
 
 /// The lowest place of an unresolved incident.
