@@ -49,7 +49,7 @@ pub(crate) fn around_time(message: &[u8]) -> [&[u8]; 2] {
             let fraction = after.iter().take_while(|byte| matches!(byte, b'.' | b'0'..=b'9'));
             [before, &after[fraction.count()..]]
         }
-        _ => message.split_at(0).into(),
+        _ => [&[], message],
     }
 }
 
