@@ -133,7 +133,7 @@ fn examples(files: &[RuleFile]) -> Vec<String> {
         let owners = signals.iter().filter_map(toml::Value::as_table).chain([&table]);
         for rule in owners.flat_map(|owner| list(owner, "rule")) {
             let lines = list(rule.as_table().expect("a rule is a table"), "examples");
-            examples.extend(lines.iter().filter_map(toml::Value::as_str).map(str::to_owned));
+            examples.extend(lines.iter().map(|line| line.as_str().expect("text").to_owned()));
         }
     }
     examples
