@@ -19,6 +19,7 @@ fn an_agent_that_can_start_no_thread_fails_and_says_why() {
             log_files: Vec::new(),
             ebpf: false,
             probes: false,
+            state: false,
             record: None,
         },
         collectors: Vec::new(),

@@ -41,6 +41,11 @@ pub struct Cause {
     pub recovers: Vec<String>,
     /// Whether it keeps the component that it happens to from working.
     pub stops: bool,
+    /// Whether it says that a component fails, and not why. Whatever strikes that component, or
+    /// takes away what it needs, explains it.
+    pub generic: bool,
+    /// The facts that checks of a node's state give it.
+    pub state_facts: Vec<String>,
     /// The services that it breaks.
     pub breaks: Vec<String>,
     /// The service whose loss it shows.
@@ -148,6 +153,8 @@ impl Default for Cause {
             quiet: 360,
             recovers: Vec::new(),
             stops: false,
+            generic: false,
+            state_facts: Vec::new(),
             breaks: Vec::new(),
             missing: None,
             explains: Vec::new(),

@@ -37,6 +37,7 @@ pub use family::{Traits, family};
 pub use file::{RuleFile, RulesError};
 pub use firstfault_anatomy::component_of;
 pub use fold::Deduplicator;
+pub use meaning::safe_text;
 pub use recogniser::Recogniser;
 pub use redact::redact;
 pub use request::Request;

@@ -15,7 +15,7 @@ use crate::matcher::{Hit, Scan};
 use crate::redact::{Unfinished, redact_line};
 use crate::rule::fill;
 use crate::speaker::Speaker;
-use crate::{UNKNOWN, fact};
+use crate::{UNKNOWN, fact, redact};
 
 /// The most bytes of a line that are kept as evidence.
 const LONGEST_EVIDENCE: usize = 700;
@@ -243,6 +243,11 @@ pub(crate) fn signal_of(hit: Hit<'_>) -> Signal {
 
 pub(crate) fn flag(facts: &mut Facts, name: &str) {
     facts.insert(name.to_owned(), "true".to_owned());
+}
+
+/// `text` as an event may carry it: with no secret, printable, and not too long.
+pub fn safe_text(text: &str) -> String {
+    evidence(&redact(text))
 }
 
 pub(crate) fn evidence(text: &str) -> String {

@@ -10,11 +10,11 @@ use crate::catalog::Catalog;
 use crate::chain::Chain;
 use crate::last_errors::LastErrors;
 use crate::matcher::Scan;
-use crate::meaning::{Meaning, evidence, flag, signal_of};
+use crate::meaning::{Meaning, flag, safe_text, signal_of};
 use crate::redact::Continuations;
 use crate::repeats::Repeats;
 use crate::speaker::Speaker;
-use crate::{fact, redact, signal};
+use crate::{fact, signal};
 
 /// Past this many registries, what their pulls were for is learnt again.
 const MOST_REGISTRIES: usize = 256;
@@ -129,7 +129,7 @@ impl Recogniser {
         if dial.has_fallback {
             flag(&mut signal.facts, fact::FALLBACK);
         }
-        let finding = dial.finding.as_deref().map(|finding| evidence(&redact(finding)));
+        let finding = dial.finding.as_deref().map(safe_text);
         signal.facts.extend(finding.map(|finding| (fact::FINDING.to_owned(), finding)));
         let mut event = Event {
             node: dial.node.clone(),
@@ -140,7 +140,7 @@ impl Recogniser {
             last: Some(dial.last),
             monotonic: None,
             count: dial.count,
-            text: evidence(&redact(&dial.text)),
+            text: safe_text(&dial.text),
         };
         self.catalog.decode_facts(&mut event);
         Some(event)

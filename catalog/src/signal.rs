@@ -20,6 +20,8 @@ pub const CLUSTER_POD: &str = "cluster-pod";
 pub const CONNECTED: &str = "connect";
 /// A probe reached it.
 pub const PROBED: &str = "probe";
+/// The check in the subject read the node's state. What it did not report again is over.
+pub const STATE_READ: &str = "state-read";
 
 /// A way of losing sight of a node. No agent can report it, so whoever listens to agents does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

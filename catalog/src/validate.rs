@@ -89,6 +89,7 @@ fn cause_mistakes(catalog: &Catalog, cause: &Cause, source: Source<'_>) -> Vec<R
     }
     let known: BTreeSet<&str> = (cause.rules.iter().flat_map(Rule::fact_names))
         .chain(catalog.vocabulary.fact_names())
+        .chain(cause.state_facts.iter().map(String::as_str))
         .chain(GIVEN_NAMES.iter().copied())
         .collect();
     let subjects = cause.rules.iter().flat_map(|rule| &rule.subject);

@@ -38,6 +38,9 @@ pub struct Attributes {
     /// Another name of a success's subject: an address's host name, or a registry's image.
     #[serde(skip_serializing_if = "is_default")]
     pub alias: Option<String>,
+    /// The check that read this state. Its next report without the state ends it, and nothing else.
+    #[serde(skip_serializing_if = "is_default")]
+    pub check: Option<String>,
 }
 
 impl Attributes {
@@ -48,7 +51,7 @@ impl Attributes {
             Entity::Resource(_) => self.entity.clone(),
             _ => Entity::Component,
         };
-        Self { entity, image: None, alias: None, ..*self }
+        Self { entity, image: None, alias: None, check: self.check.clone(), ..*self }
     }
 }
 

@@ -73,8 +73,10 @@ pub enum Source {
     File,
     /// The kernel.
     Ebpf,
-    /// A check that the agent made itself.
+    /// A connect or a request that the agent made itself.
     Probe,
+    /// The node's state, as the agent read it.
+    State,
 }
 
 /// A reading of a machine's monotonic clock.

@@ -234,7 +234,7 @@ impl Severity {
 spelled!(State { Pending => "pending", Open => "open", Resolved => "resolved" });
 spelled!(Severity { Info => "info", Warning => "warning", Critical => "critical" });
 spelled!(Confidence { Low => "low", Medium => "medium", High => "high" });
-spelled!(Source { Journal => "journal", File => "file", Ebpf => "ebpf", Probe => "probe" });
+spelled!(Source { Journal => "journal", File => "file", Ebpf => "ebpf", Probe => "probe", State => "state" });
 spelled!(ResolutionReason {
     Recovered => "recovered", Quiet => "quiet", Merged => "merged", Manual => "manual",
     Forgotten => "forgotten"

@@ -1,23 +1,25 @@
 //! Where every source's records go: recognised, folded, and held until they are flushed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use firstfault_catalog::{Catalog, Deduplicator, Recogniser, signal};
 use firstfault_logs::Sink;
 use firstfault_model::{Dial, Event, Kind, Record, Signal, Source};
+use firstfault_state::Report;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::Change;
-use crate::network;
 use crate::progress::Loss;
 use crate::recording::{Reading, Recorder};
 use crate::scan::Coverage;
+use crate::{conditions, network};
 
 /// Reading pauses at this many different events, until they have been flushed.
 const FULL: usize = 1024;
+const MOST_CHANGES: usize = 256;
 const FOLDING_TIME: Duration = Duration::from_secs(1);
 /// A cause that has been quiet for this long is news again.
 const MEMORY: Duration = Duration::from_mins(1);
@@ -53,12 +55,18 @@ struct PendingEvents {
     /// When each cause was last flushed.
     causes: BTreeMap<String, Instant>,
     has_new_cause: bool,
+    /// The latest changes, until the state source takes them.
+    changes: VecDeque<Event>,
 }
 
 impl PendingEvents {
     fn add(&mut self, event: &Event) {
         let signal = &event.signal;
         self.has_new_cause |= signal.kind == Kind::Fault && !self.causes.contains_key(&signal.name);
+        if signal.kind == Kind::Change {
+            self.changes.drain(..self.changes.len().saturating_sub(MOST_CHANGES - 1));
+            self.changes.push_back(event.clone());
+        }
         if signal.kind != Kind::Activity {
             self.unsent.add(event);
         }
@@ -88,6 +96,7 @@ impl EventBuffer {
                 unsent: Deduplicator::new(4 * FULL),
                 causes: BTreeMap::new(),
                 has_new_cause: false,
+                changes: VecDeque::new(),
             },
             losses: Vec::new(),
             flushed: Instant::now(),
@@ -154,6 +163,19 @@ impl EventBuffer {
         self.recorder.record(|| Reading::Change(change.clone()));
         if self.coverage.as_ref().is_none_or(|coverage| coverage.includes(change.time)) {
             self.pending.add(&change.to_event(&self.node));
+        }
+    }
+
+    /// The latest changes since the last call.
+    pub(crate) fn take_changes(&mut self) -> VecDeque<Event> {
+        std::mem::take(&mut self.pending.changes)
+    }
+
+    pub(crate) fn state(&mut self, report: &Report) {
+        self.recorder.record(|| Reading::State(report.clone()));
+        let monotonic = crate::clock::monotonic_at(report.time);
+        for event in conditions::events(report, &self.node, &self.catalog) {
+            self.pending.add(&Event { monotonic, ..event });
         }
     }
 

@@ -1,10 +1,11 @@
-//! Reads a node: its journal, log files, connects and changes.
+//! Reads a node: its journal, log files, connects, state and changes.
 //!
 //! ```text
 //! journal ─┐
 //! files ───┤
 //! network ─┼─ Source ─ EventBuffer ─ events
-//! changes ─┤           (recognise, fold)
+//! state ───┤           (recognise, fold)
+//! changes ─┤
 //! replay ──┘
 //! ```
 //!
@@ -15,6 +16,7 @@ mod background;
 mod buffer;
 mod changes;
 pub mod clock;
+mod conditions;
 mod files;
 mod journal;
 pub mod network;
@@ -25,6 +27,7 @@ mod reader;
 pub mod recording;
 mod scan;
 mod source;
+mod state;
 
 pub use background::{Background, TaskError};
 pub use options::{SourceError, SourceOptions, host_name};

@@ -23,6 +23,8 @@ pub struct SourceOptions {
     pub ebpf: bool,
     /// Whether to probe the endpoints that fail.
     pub probes: bool,
+    /// Whether to read the node's state.
+    pub state: bool,
     /// A file to append a [recording](crate::recording) to.
     pub record: Option<PathBuf>,
 }

@@ -24,6 +24,7 @@ use crate::output::CommandOutput;
 use crate::progress::Progress;
 use crate::recording::{Reading, Recorder};
 use crate::source::{Health, Source, SourceHealth};
+use crate::state::StateSource;
 
 /// The logs are polled. Waking for each of a busy node's lines would cost more.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -79,6 +80,7 @@ impl NodeReader {
         let network = NetworkSource::start(&reader.options);
         reader.events.network = Some(network.watcher());
         reader.others.insert(0, Box::new(network));
+        reader.others.push(Box::new(StateSource::start(&reader.options)));
         Ok(reader)
     }
 

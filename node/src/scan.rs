@@ -44,6 +44,7 @@ pub fn scan(
         log_files,
         ebpf: false,
         probes: false,
+        state: false,
         record: None,
     };
     let (node, mut summary) = (options.node.clone(), Summary::default());

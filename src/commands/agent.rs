@@ -64,14 +64,17 @@ pub(crate) struct SourceFlags {
     #[arg(long, value_name = "PATH")]
     log_file: Vec<String>,
     /// Where the node's files are mounted, in a container
-    #[arg(long, value_name = "DIR", default_value = "/")]
-    host_root: PathBuf,
+    #[arg(long, value_name = "DIR")]
+    host_root: Option<PathBuf>,
     /// Do not trace connects in the kernel
     #[arg(long)]
     no_ebpf: bool,
     /// Do not probe the endpoints that fail
     #[arg(long)]
     no_probes: bool,
+    /// Do not read the node's state: its components, resources, settings and certificates
+    #[arg(long)]
+    no_state: bool,
     /// Append all that is read to this file, unredacted, for a test to replay
     #[arg(long, value_name = "FILE", hide = true)]
     record: Option<PathBuf>,
@@ -79,13 +82,16 @@ pub(crate) struct SourceFlags {
 
 impl SourceFlags {
     pub(crate) fn options(self) -> SourceOptions {
+        let is_elsewhere = self.journal_dir.is_some() && self.host_root.is_none();
         SourceOptions {
             node: self.node.unwrap_or_else(firstfault_node::host_name),
-            root: self.host_root,
+            root: self.host_root.unwrap_or_else(|| "/".into()),
             journal_dir: self.journal_dir,
             log_files: self.log_file,
             ebpf: !self.no_ebpf,
             probes: !self.no_probes,
+            // That journal is another machine's, so this one's state would mislead.
+            state: !self.no_state && !is_elsewhere,
             record: self.record,
         }
     }

@@ -246,7 +246,7 @@ impl Spool {
         // What came from a log was either sent already, or is about to be read again.
         self.state.queue.retain(|entry| {
             entry.queued >= self.opened.as_millisecond()
-                && matches!(entry.event().source(), v1::Source::Ebpf | v1::Source::Probe)
+                && !matches!(entry.event().source(), v1::Source::Journal | v1::Source::File)
         });
         self.state.sealed = None;
         self.state.sequence = checkpoint.sequence;

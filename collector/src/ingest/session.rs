@@ -232,7 +232,9 @@ fn bound(event: &mut v1::Event) -> u64 {
     cut(&mut event.component, NAME_BYTES);
     cut(&mut event.subject, TEXT_BYTES);
     cut(&mut event.text, TEXT_BYTES);
-    if let Some(v1::Attributes { entity, severity, image, alias, .. }) = &mut event.attributes {
+    if let Some(v1::Attributes { entity, severity, image, alias, check, .. }) =
+        &mut event.attributes
+    {
         let names = match entity {
             Some(Entity::Endpoint(target) | Entity::Path(target)) => {
                 vec![&mut target.role, &mut target.address]
@@ -245,7 +247,10 @@ fn bound(event: &mut v1::Event) -> u64 {
             ) => vec![name],
             None => Vec::new(),
         };
-        names.into_iter().chain([severity, image, alias]).for_each(|name| cut(name, TEXT_BYTES));
+        names
+            .into_iter()
+            .chain([severity, image, alias, check])
+            .for_each(|name| cut(name, TEXT_BYTES));
     }
     let (before, mut kept) = (event.facts.len(), 0);
     event.facts.retain(|name, value| {

@@ -89,6 +89,7 @@ impl Machine {
             log_files: vec![self.path("named.log").display().to_string()],
             ebpf: false,
             probes: false,
+            state: false,
             record: None,
         };
         let open = || NodeReader::open(options, self.catalog.clone(), &self.progress).unwrap();

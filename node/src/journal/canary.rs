@@ -96,6 +96,7 @@ mod tests {
             log_files: Vec::new(),
             ebpf: false,
             probes: false,
+            state: false,
             record: None,
         };
         let catalog = Catalog::with_files(&[]).unwrap().into();

@@ -9,7 +9,6 @@
 mod addresses;
 mod alive;
 mod endpoint;
-mod files;
 mod names;
 mod netlink;
 mod notice;
@@ -20,7 +19,6 @@ mod roles;
 mod settings;
 mod source;
 mod task;
-mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -103,7 +101,7 @@ pub fn survey(root: &Path) -> Survey {
     let mut settings = Settings::default();
     settings.refresh(root);
     Survey {
-        ebpf: Tracer::start(&trust::program_names()).map(drop),
+        ebpf: Tracer::start(&firstfault_host::program_names()).map(drop),
         endpoints: settings.endpoints().map(|endpoint| endpoint.known()).collect(),
     }
 }
@@ -124,15 +122,16 @@ impl Watcher {
     /// Starts on the current tokio runtime. Connects are traced from the moment it returns; if
     /// they cannot be, it logs why and carries on with probes.
     pub fn start(options: Options, dials: mpsc::Sender<Dial>) -> Self {
-        let (tracer, tracing) = match options.ebpf.then(|| Tracer::start(&trust::program_names())) {
-            None => (None, Tracing::Off),
-            Some(Ok(tracer)) => (Some(tracer), Tracing::On),
-            Some(Err(error)) => {
-                tracing::warn!("carrying on without eBPF: {error}");
-                tracing::debug!(?error, "the kernel program did not load");
-                (None, Tracing::Unavailable(Arc::new(error)))
-            }
-        };
+        let (tracer, tracing) =
+            match options.ebpf.then(|| Tracer::start(&firstfault_host::program_names())) {
+                None => (None, Tracing::Off),
+                Some(Ok(tracer)) => (Some(tracer), Tracing::On),
+                Some(Err(error)) => {
+                    tracing::warn!("carrying on without eBPF: {error}");
+                    tracing::debug!(?error, "the kernel program did not load");
+                    (None, Tracing::Unavailable(Arc::new(error)))
+                }
+            };
         let health = Health { tracing, lost: Lost::default(), settings_error: None };
         let (publish, status) = watch::channel(Status { health, endpoints: Vec::new() });
         let (notices, noticed) = mpsc::channel(NOTICES);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use firstfault_host::{Kind, Program};
 use firstfault_model::Role;
 use jiff::Timestamp;
 
@@ -10,7 +11,6 @@ use super::endpoint::{Authority, Endpoint, Origin};
 use super::names::Names;
 use super::pulls::Pulls;
 use super::settings::{Runtime, Settings};
-use super::trust::{Kind, Program};
 
 const REGISTRY_PORTS: [u16; 3] = [443, 80, 5000];
 const ETCD_PORT: u16 = 2379;

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use firstfault_ebpf::{Connects, Outcome, Tracer};
+use firstfault_host::{Files, Kind, ProcessVerifier, Program};
 use firstfault_model::{Dial, Role, Source};
 use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
@@ -12,13 +13,11 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::endpoint::{Endpoint, Origin, Route};
-use super::files::Files;
 use super::notice::{Fault, Notice};
 use super::outcomes::Outcomes;
 use super::probe::{self, Key, Probed, Schedule, Target};
 use super::pulls::registry_of;
 use super::roles::Roles;
-use super::trust::{Kind, ProcessVerifier, Program};
 use super::{Options, Status, Tracing, alive};
 
 const ROUND: Duration = Duration::from_secs(1);
@@ -65,7 +64,7 @@ impl Task {
             outcomes: Outcomes::new(options.node.clone()),
             options,
             tracer,
-            verifier: ProcessVerifier::new(),
+            verifier: ProcessVerifier::of_self(),
             roles: Roles::default(),
             schedule: Schedule::default(),
             probes: JoinSet::new(),

@@ -84,6 +84,8 @@ pub enum Reading {
     Dial(#[serde(with = "RecordedDial")] Dial),
     /// Something that changed on the node.
     Change(Change),
+    /// What a check of the node's state found.
+    State(firstfault_state::Report),
     /// A report to a collector, or to the engine of `watch`.
     Report {
         /// How the node stood.

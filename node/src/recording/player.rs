@@ -119,6 +119,7 @@ impl<'a> Replay<'a> {
             Reading::ClusterPod(uid) => events.cluster_pod(uid, *at),
             Reading::Dial(dial) => events.dial(dial),
             Reading::Change(change) => events.change(change),
+            Reading::State(report) => events.state(report),
             Reading::Report { presence, .. } => self.is_blind = *presence == Presence::Blind,
             Reading::Start | Reading::Addresses(_) => {}
         }

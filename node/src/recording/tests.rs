@@ -24,6 +24,7 @@ fn read_live(root: &Path) -> Vec<Event> {
         log_files: Vec::new(),
         ebpf: false,
         probes: false,
+        state: false,
         record: Some(root.join("recording")),
     };
     let mut sources = NodeReader::open(options, catalog(), &Progress::default()).unwrap();

@@ -28,6 +28,7 @@ impl From<Attributes> for v1::Attributes {
             image: image.unwrap_or_default(),
             image_user: user.map(v1::ImageUser::from).unwrap_or_default().into(),
             alias: attributes.alias.unwrap_or_default(),
+            check: attributes.check.unwrap_or_default(),
         }
     }
 }
@@ -58,6 +59,7 @@ impl From<v1::Attributes> for Attributes {
             image: (!wire.image.is_empty()).then_some(Image { reference: wire.image, user }),
             last_resort: None,
             alias: Some(wire.alias).filter(|alias| !alias.is_empty()),
+            check: Some(wire.check).filter(|check| !check.is_empty()),
         }
     }
 }

@@ -79,6 +79,9 @@ pub struct Attributes {
     /// Another name of a success's subject, if any.
     #[prost(string, tag = "15")]
     pub alias: ::prost::alloc::string::String,
+    /// The check that read this state, if any. A later `state-read` success with this subject ends it.
+    #[prost(string, tag = "16")]
+    pub check: ::prost::alloc::string::String,
     /// What is broken. If absent, it is the event's component.
     #[prost(oneof = "attributes::Entity", tags = "1, 2, 3, 4, 5, 6")]
     pub entity: ::core::option::Option<attributes::Entity>,
@@ -355,6 +358,7 @@ pub enum Source {
     File = 2,
     Ebpf = 3,
     Probe = 4,
+    State = 5,
 }
 impl Source {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -368,6 +372,7 @@ impl Source {
             Self::File => "SOURCE_FILE",
             Self::Ebpf => "SOURCE_EBPF",
             Self::Probe => "SOURCE_PROBE",
+            Self::State => "SOURCE_STATE",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -378,6 +383,7 @@ impl Source {
             "SOURCE_FILE" => Some(Self::File),
             "SOURCE_EBPF" => Some(Self::Ebpf),
             "SOURCE_PROBE" => Some(Self::Probe),
+            "SOURCE_STATE" => Some(Self::State),
             _ => None,
         }
     }

@@ -16,6 +16,7 @@ fn an_event_survives_the_wire() {
             name: "connect".into(),
             subject: "registry.test".into(),
             attributes: Attributes {
+                check: Some("filesystems".into()),
                 entity: Entity::Path(Target {
                     role: Role::EtcdPeer,
                     address: "192.0.2.1:443".into(),

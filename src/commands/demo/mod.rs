@@ -169,6 +169,7 @@ fn start_agent(
         log_files: Vec::new(),
         ebpf: uses_kernel,
         probes: uses_kernel,
+        state: false,
         record: None,
     };
     Ok(Agent::start(firstfault_agent::Options {

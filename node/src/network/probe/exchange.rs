@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use firstfault_host::Files;
 use firstfault_model::{Role, Terminal};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -13,7 +14,6 @@ use super::http::{self, Answer};
 use super::tls::{self, Handshake};
 use super::{Stop, tcp};
 use crate::network::endpoint::{Authority, Checks, Endpoint, Origin, Protocol, Roots};
-use crate::network::files::Files;
 
 /// As long as Go waits for a TLS handshake.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);

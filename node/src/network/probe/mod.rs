@@ -14,12 +14,12 @@ mod tls;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use firstfault_host::Files;
 use firstfault_model::{Role, Terminal};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::endpoint::{Authority, Endpoint, Origin, Route};
-use super::files::Files;
 use super::names::look_up;
 use super::pulls::manifest_path;
 use exchange::{Exchange, Reached};

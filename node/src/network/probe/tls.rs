@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use firstfault_host::Files;
 use firstfault_model::Terminal;
 use jiff::Timestamp;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -22,7 +23,6 @@ use tokio_rustls::client::TlsStream;
 
 use super::Stop;
 use crate::network::endpoint::{Checks, Endpoint, Roots};
-use crate::network::files::Files;
 
 /// Where Go looks for the system's authorities.
 const BUNDLES: [&str; 6] = [

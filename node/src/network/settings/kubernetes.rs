@@ -6,13 +6,12 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use firstfault_host::{Invocation, Kind};
 use firstfault_model::Role;
 use yaml_rust2::Yaml;
 
-use super::invocation::Invocation;
 use super::proxies::Proxies;
 use crate::network::endpoint::{Checks, Endpoint, Roots, Route};
-use crate::network::trust::Kind;
 
 pub(super) fn read(invocation: &Invocation) -> Vec<Endpoint> {
     let endpoints = match invocation.program.kind {

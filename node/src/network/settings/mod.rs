@@ -2,22 +2,18 @@
 
 mod containerd;
 mod hosts;
-mod invocation;
 mod kubernetes;
-mod processes;
 mod proxies;
 mod runtime;
-mod systemd;
 #[cfg(test)]
 pub(super) mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use firstfault_host::{Files, Invocation, Kind, invocation, processes};
+
 use super::endpoint::Endpoint;
-use super::files::Files;
-use super::trust::Kind;
-use invocation::Invocation;
 pub(super) use runtime::Runtime;
 
 /// What each component was last seen to be configured with. One that has crashed keeps its entry.

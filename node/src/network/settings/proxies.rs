@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::invocation::Environment;
+use firstfault_host::Environment;
+
 use crate::network::endpoint::{Authority, Endpoint, Protocol, Route};
 
 #[derive(Debug, Clone, Default)]

@@ -3,15 +3,14 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use firstfault_host::{Environment, Invocation, strings};
 use firstfault_model::Role;
 use toml::Value;
 use yaml_rust2::Yaml;
 
 use super::containerd;
-use super::invocation::{Environment, Invocation};
 use super::proxies::{Proxies, covers};
 use crate::network::endpoint::{Authority, Checks, Endpoint, Origin, Protocol, Roots};
-use crate::network::files::strings;
 use crate::network::pulls::{registry_host, registry_of};
 
 /// How a runtime reaches a registry that its settings do not mention.

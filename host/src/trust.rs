@@ -5,16 +5,19 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-pub(super) use firstfault_anatomy::DiallerKind as Kind;
+pub use firstfault_anatomy::DiallerKind as Kind;
 use firstfault_anatomy::anatomy;
 use firstfault_ebpf::Dialler;
 
 /// A component's program.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Program {
-    pub(super) executable: &'static str,
-    pub(super) component: &'static str,
-    pub(super) kind: Kind,
+pub struct Program {
+    /// The name of its file.
+    pub executable: &'static str,
+    /// The component or distribution that it is.
+    pub component: &'static str,
+    /// What it dials.
+    pub kind: Kind,
 }
 
 static PROGRAMS: LazyLock<Vec<Program>> = LazyLock::new(|| {
@@ -25,23 +28,25 @@ static PROGRAMS: LazyLock<Vec<Program>> = LazyLock::new(|| {
     programs.collect()
 });
 
-pub(super) fn program_names() -> Vec<&'static str> {
+/// The executables of every component.
+pub fn program_names() -> Vec<&'static str> {
     PROGRAMS.iter().map(|program| program.executable).collect()
 }
 
 impl Program {
-    pub(super) fn with_executable(name: &str) -> Option<Self> {
+    /// The program whose file has this `name`.
+    pub fn with_executable(name: &str) -> Option<Self> {
         PROGRAMS.iter().find(|program| program.executable == name).copied()
     }
 
     /// The kernel cuts a process's name to 15 bytes.
-    pub(super) fn with_comm(comm: &str) -> Option<Self> {
+    pub fn with_comm(comm: &str) -> Option<Self> {
         let cut = |name: &'static str| &name[..name.len().min(15)];
         PROGRAMS.iter().find(|program| cut(program.executable) == comm).copied()
     }
 
     /// What a process is, once it is trusted. k3s's one executable is containerd too.
-    pub(super) fn of(executable: &str, comm: &str) -> Option<Self> {
+    pub fn of(executable: &str, comm: &str) -> Option<Self> {
         match Self::with_executable(executable) {
             Some(program) if program.kind != Kind::Distribution => Some(program),
             program => Self::with_comm(comm).or(program),
@@ -62,7 +67,7 @@ enum Place {
 }
 
 /// Verifies processes from this agent's point of view.
-pub(super) struct ProcessVerifier {
+pub struct ProcessVerifier {
     /// Our root user, outside any user namespace.
     outer_root: u32,
     /// If the whole node is itself in a pod, that pod makes no process a workload.
@@ -70,14 +75,16 @@ pub(super) struct ProcessVerifier {
 }
 
 impl ProcessVerifier {
-    pub(super) fn new() -> Self {
+    /// A verifier for this process.
+    pub fn of_self() -> Self {
         let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_default();
         let outer_root = map.split_whitespace().nth(1).and_then(|uid| uid.parse().ok());
         let own_cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         Self { outer_root: outer_root.unwrap_or(0), own_cgroups }
     }
 
-    pub(super) fn trusts_dialler(&self, dialler: &Dialler) -> bool {
+    /// Whether the process behind a connect is a component.
+    pub fn trusts_dialler(&self, dialler: &Dialler) -> bool {
         let place = match (live_cgroups(dialler), &dialler.cgroup) {
             (Some(cgroups), _) => self.place(&cgroups),
             (None, None) => return false,
@@ -93,7 +100,7 @@ impl ProcessVerifier {
     }
 
     /// `cgroups` is the text of `/proc/PID/cgroup`.
-    pub(super) fn trusts(&self, executable: &str, comm: &str, uid: u32, cgroups: &str) -> bool {
+    pub fn trusts(&self, executable: &str, comm: &str, uid: u32, cgroups: &str) -> bool {
         is_component(executable, comm, uid == 0, self.place(cgroups))
     }
 

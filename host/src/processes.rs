@@ -4,20 +4,50 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::invocation::{Invocation, assignments};
-use super::systemd;
-use crate::network::files::Files;
-use crate::network::trust::{ProcessVerifier, Program};
+use crate::invocation::assignments;
+use crate::{Files, Invocation, ProcessVerifier, Program, systemd};
+
+/// A component's process.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Process {
+    /// Its number.
+    pub pid: u32,
+    /// When it started, in clock ticks since the boot. That tells it from a later one of its number.
+    pub started: u64,
+    /// The text of `/proc/PID/cgroup`.
+    pub cgroups: String,
+}
+
+impl Process {
+    /// Whether it is still there, and has not exited.
+    pub fn is_running(&self) -> bool {
+        start_time(self.pid) == Some(self.started)
+    }
+
+    /// The systemd service that it is in, without `.service`.
+    pub fn service(&self) -> Option<&str> {
+        self.cgroups.split(['/', '\n']).find_map(|name| name.strip_suffix(".service"))
+    }
+}
+
+/// When the process `pid` started, unless it has exited.
+fn start_time(pid: u32) -> Option<u64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    // The name comes second, in brackets, and may hold anything.
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
+    fields.nth(18)?.parse().ok()
+}
 
 /// The trusted components in our network namespace. `node` stands in for their own view of the
 /// files when we may not have that.
-pub(super) fn running(node: &Files) -> Vec<Invocation> {
-    let verifier = ProcessVerifier::new();
+pub fn running(node: &Files) -> Vec<Invocation> {
+    let verifier = ProcessVerifier::of_self();
     let ours = network(Path::new("/proc/thread-self"));
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let is_process =
-        |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit();
-    let invocation = |process: &Path| {
+    let invocation = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let process = &entry.path();
         let comm = fs::read_to_string(process.join("comm")).ok()?;
         let comm = comm.trim_end();
         let claimed = Program::with_comm(comm)?;
@@ -31,16 +61,18 @@ pub(super) fn running(node: &Files) -> Vec<Invocation> {
             return None;
         }
         let arguments = zero_separated(&process.join("cmdline")).filter(|all| !all.is_empty())?;
+        let found = Process { pid, started: start_time(pid)?, cgroups };
         let environment = match zero_separated(&process.join("environ")) {
             Some(variables) => assignments(variables.iter()),
-            None => service(&cgroups)
-                .map(|unit| systemd::environment(node, &[unit]))
-                .unwrap_or_default(),
+            None => {
+                found.service().map(|unit| systemd::environment(node, &[unit])).unwrap_or_default()
+            }
         };
         let files = Files::of_process(process).unwrap_or_else(|| node.clone());
-        Some(Invocation { program: Program::of(executable, comm)?, arguments, environment, files })
+        let bare = Invocation::new(Program::of(executable, comm)?, files);
+        Some(Invocation { arguments, environment, process: Some(found), ..bare })
     };
-    entries.filter(is_process).filter_map(|entry| invocation(&entry.path())).collect()
+    entries.filter_map(invocation).collect()
 }
 
 /// A number for the process's network namespace. Reading `ns/net` would take CAP_SYS_PTRACE.
@@ -57,10 +89,6 @@ fn real_uid(process: &Path) -> Option<u32> {
     let status = fs::read_to_string(process.join("status")).ok()?;
     let uids = status.lines().find_map(|line| line.strip_prefix("Uid:"))?;
     uids.split_whitespace().next()?.parse().ok()
-}
-
-fn service(cgroups: &str) -> Option<&str> {
-    cgroups.split(['/', '\n']).find_map(|name| name.strip_suffix(".service"))
 }
 
 fn zero_separated(path: &Path) -> Option<Vec<String>> {

@@ -13,24 +13,26 @@ const MOST_ENTRIES: usize = 4096;
 
 /// A root directory, and a working directory inside it.
 #[derive(Debug, Clone)]
-pub(super) struct Files {
+pub struct Files {
     root: PathBuf,
     working: PathBuf,
 }
 
 impl Files {
-    pub(super) fn under(root: &Path) -> Self {
+    /// The files under `root`.
+    pub fn under(root: &Path) -> Self {
         Self { root: root.to_owned(), working: "/".into() }
     }
 
     /// The view of the process at `/proc/PID`, if we may look.
-    pub(super) fn of_process(process: &Path) -> Option<Self> {
+    pub fn of_process(process: &Path) -> Option<Self> {
         let root = process.join("root");
         fs::metadata(&root).ok()?;
         Some(Self { root, working: fs::read_link(process.join("cwd")).ok()? })
     }
 
-    pub(super) fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    /// The first megabyte of a regular file.
+    pub fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         let file = self.open(path.as_ref())?;
         if !file.metadata()?.is_file() {
             return Err(io::ErrorKind::InvalidInput.into());
@@ -40,21 +42,23 @@ impl Files {
         Ok(bytes)
     }
 
-    pub(super) fn text(&self, path: impl AsRef<Path>) -> Option<String> {
+    /// The same as text, if it can be read.
+    pub fn text(&self, path: impl AsRef<Path>) -> Option<String> {
         String::from_utf8(self.bytes(path).ok()?).ok()
     }
 
-    pub(super) fn toml(&self, path: impl AsRef<Path>) -> Option<toml::Value> {
+    /// The table of a TOML file.
+    pub fn toml(&self, path: impl AsRef<Path>) -> Option<toml::Value> {
         self.text(path)?.parse().ok().map(toml::Value::Table)
     }
 
     /// The first document of a YAML or JSON file.
-    pub(super) fn yaml(&self, path: impl AsRef<Path>) -> Option<Yaml> {
+    pub fn yaml(&self, path: impl AsRef<Path>) -> Option<Yaml> {
         YamlLoader::load_from_str(&self.text(path)?).ok()?.into_iter().next()
     }
 
     /// The paths in `folder`, in order.
-    pub(super) fn list(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    pub fn list(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
         let folder = folder.as_ref();
         let entries = fs::read_dir(self.outside(folder)).into_iter().flatten().flatten();
         let mut paths: Vec<_> =
@@ -64,7 +68,7 @@ impl Files {
     }
 
     /// The paths in `folder` that have this extension, in order.
-    pub(super) fn list_of(&self, folder: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
+    pub fn list_of(&self, folder: impl AsRef<Path>, extension: &str) -> Vec<PathBuf> {
         let mut paths = self.list(folder);
         paths.retain(|path| path.extension().is_some_and(|found| found == extension));
         paths
@@ -83,13 +87,14 @@ impl Files {
             .map_err(io::Error::from)
     }
 
-    fn outside(&self, path: &Path) -> PathBuf {
+    /// `path`, as this process must spell it.
+    pub fn outside(&self, path: impl AsRef<Path>) -> PathBuf {
         let inside = self.working.join(path);
         self.root.join(inside.strip_prefix("/").unwrap_or(&inside))
     }
 }
 
 /// The strings of a YAML list.
-pub(super) fn strings(list: &Yaml) -> impl Iterator<Item = &str> {
+pub fn strings(list: &Yaml) -> impl Iterator<Item = &str> {
     list.as_vec().into_iter().flatten().filter_map(Yaml::as_str)
 }

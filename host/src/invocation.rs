@@ -1,25 +1,41 @@
 //! How a component is started: its arguments and its environment.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use firstfault_anatomy::anatomy;
 
-use super::systemd;
-use crate::network::files::{Files, strings};
-use crate::network::trust::Program;
+use crate::{Files, Process, Program, strings, systemd};
 
-pub(super) type Environment = BTreeMap<String, String>;
+/// The variables that we use, by name.
+pub type Environment = BTreeMap<String, String>;
 
-pub(super) struct Invocation {
-    pub(super) program: Program,
-    pub(super) arguments: Vec<String>,
-    pub(super) environment: Environment,
-    pub(super) files: Files,
+/// How a component was started, or would be.
+#[derive(Debug, Clone)]
+pub struct Invocation {
+    /// What it runs.
+    pub program: Program,
+    /// Its command line.
+    pub arguments: Vec<String>,
+    /// Its environment.
+    pub environment: Environment,
+    /// The files as it sees them, or else as the node does.
+    pub files: Files,
+    /// Its process, if this was read from one.
+    pub process: Option<Process>,
+    /// Its static pod's manifest, if this was read from one.
+    pub manifest: Option<PathBuf>,
 }
 
 impl Invocation {
+    /// `program`, with no arguments.
+    pub fn new(program: Program, files: Files) -> Self {
+        let (arguments, environment) = Default::default();
+        Self { program, arguments, environment, files, process: None, manifest: None }
+    }
+
     /// Every value of `--name value` or `--name=value`, with one dash or two.
-    pub(super) fn flags<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+    pub fn flags<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.arguments.iter().enumerate().filter_map(move |(index, argument)| {
             let flag = argument.strip_prefix('-')?.trim_start_matches('-');
             match flag.strip_prefix(name)? {
@@ -29,12 +45,13 @@ impl Invocation {
         })
     }
 
-    pub(super) fn flag<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+    /// The value that counts, unless it is empty.
+    pub fn flag<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         self.flags(name).last().filter(|value| !value.is_empty())
     }
 
     /// The file that a flag names, or else the first of the usual ones that exists.
-    pub(super) fn file<'a>(&'a self, flag: &'a str) -> Option<&'a str> {
+    pub fn file<'a>(&'a self, flag: &'a str) -> Option<&'a str> {
         self.flag(flag).or_else(|| {
             let is_ours = |name| Program::with_executable(name).map(|program| program.component);
             let usual = anatomy().all(|layout| &layout.usual).filter(|start| {
@@ -51,24 +68,23 @@ fn exists(files: &Files, path: &str) -> bool {
 }
 
 /// The components that are installed where they usually are.
-pub(super) fn usual(files: &Files) -> impl Iterator<Item = Invocation> {
+pub fn usual(files: &Files) -> impl Iterator<Item = Invocation> {
     anatomy().all(|layout| &layout.usual).filter_map(|start| {
         let path = start.files.iter().find(|path| exists(files, path))?;
         Some(Invocation {
-            program: Program::with_executable(&start.executable)?,
             arguments: vec![format!("--{}={path}", start.flag)],
             environment: systemd::environment(files, &start.units),
-            files: files.clone(),
+            ..Invocation::new(Program::with_executable(&start.executable)?, files.clone())
         })
     })
 }
 
 /// The components that the kubelet is told to run, whether or not it can.
-pub(super) fn static_pods(files: &Files) -> impl Iterator<Item = Invocation> {
+pub fn static_pods(files: &Files) -> impl Iterator<Item = Invocation> {
     let folders = anatomy().all(|layout| &layout.manifests);
     let manifests = folders.flat_map(|folder| files.list_of(folder, "yaml"));
     manifests.filter_map(|path| {
-        let container = &files.yaml(path)?["spec"]["containers"][0];
+        let container = &files.yaml(&path)?["spec"]["containers"][0];
         let mut words = strings(&container["command"]).chain(strings(&container["args"]));
         let program = Program::with_executable(words.next()?.rsplit('/').next()?)?;
         let variables = container["env"].as_vec().into_iter().flatten();
@@ -76,16 +92,16 @@ pub(super) fn static_pods(files: &Files) -> impl Iterator<Item = Invocation> {
             Some((variable["name"].as_str()?.to_owned(), variable["value"].as_str()?.to_owned()))
         });
         Some(Invocation {
-            program,
             arguments: words.map(str::to_owned).collect(),
             environment: environment.filter(|(name, _)| is_of_use(name)).collect(),
-            files: files.clone(),
+            manifest: Some(path),
+            ..Invocation::new(program, files.clone())
         })
     })
 }
 
 /// The variables that we use, among `NAME=value` texts. The rest may be secrets.
-pub(super) fn assignments(texts: impl Iterator<Item = impl AsRef<str>>) -> Environment {
+pub(crate) fn assignments(texts: impl Iterator<Item = impl AsRef<str>>) -> Environment {
     let assignment = |text: &str| {
         let (name, value) = text.split_once('=')?;
         is_of_use(name).then(|| (name.to_owned(), value.to_owned()))

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::invocation::{Environment, assignments};
-use crate::network::files::Files;
+use crate::invocation::assignments;
+use crate::{Environment, Files};
 
 /// A file in a later one hides the file of the same name in an earlier one.
 const ROOTS: [&str; 5] =
     ["/lib/systemd", "/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd"];
 
 /// The environment of a service that has one of these `names`.
-pub(super) fn environment(files: &Files, names: &[impl AsRef<str>]) -> Environment {
+pub fn environment(files: &Files, names: &[impl AsRef<str>]) -> Environment {
     let manager = Config::read(files, "system.conf", &["system.conf.d"]);
     let mut environment = assignments(manager.words("DefaultEnvironment"));
     for name in names.iter().map(AsRef::as_ref) {
@@ -88,14 +88,18 @@ fn words(line: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::network::settings::tests::node;
 
     const MANAGER: &str = "etc/systemd/system.conf";
     const UNIT: &str = "lib/systemd/system/a.service";
     const DROP_IN: &str = "etc/systemd/system/a.service.d/10-proxy.conf";
 
     fn proxy(files: &[(&str, &str)]) -> Option<String> {
-        let root = node(files);
+        let root = tempfile::tempdir().unwrap();
+        for (path, text) in files {
+            let path = root.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
         environment(&Files::under(root.path()), &["a", "absent"]).remove("HTTPS_PROXY")
     }
 

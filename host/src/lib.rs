@@ -1,0 +1,14 @@
+//! Finds the cluster's components on a machine: their processes, arguments and files.
+//!
+//! Everything here reads `/proc` or files, and may block.
+
+mod files;
+pub mod invocation;
+pub mod processes;
+pub mod systemd;
+mod trust;
+
+pub use files::{Files, strings};
+pub use invocation::{Environment, Invocation};
+pub use processes::Process;
+pub use trust::{Kind, ProcessVerifier, Program, program_names};

@@ -1,0 +1,50 @@
+//! A report of the node's state, as events.
+
+use firstfault_catalog::{Catalog, safe_text, signal};
+use firstfault_model::{Attributes, Entity, Event, Form, Kind, Signal, Source, Strength};
+use firstfault_state::{Condition, Report};
+
+/// A fault for each condition, and then the successes that end what no longer holds.
+pub(crate) fn events(report: &Report, node: &str, catalog: &Catalog) -> Vec<Event> {
+    let event = |signal| Event {
+        node: node.to_owned(),
+        source: Source::State,
+        signal,
+        first: Some(report.time),
+        last: Some(report.time),
+        count: 1,
+        ..Event::default()
+    };
+    let fault = |condition: &Condition| Event {
+        component: condition.component.clone(),
+        first: condition.since.or(Some(report.time)),
+        text: safe_text(&condition.text),
+        ..event(signal_of(condition, &report.check, catalog))
+    };
+    let success = |name: &str, subject: &str| {
+        let (name, subject) = (name.to_owned(), subject.to_owned());
+        event(Signal { kind: Kind::Success, name, subject, ..Signal::default() })
+    };
+    let cleared = report.cleared.iter().map(|cause| success(cause, ""));
+    let read = success(signal::STATE_READ, &report.check);
+    report.conditions.iter().map(fault).chain(cleared).chain([read]).collect()
+}
+
+fn signal_of(condition: &Condition, check: &str, catalog: &Catalog) -> Signal {
+    let resource = catalog.cause(&condition.cause).and_then(|cause| cause.resource());
+    let facts = condition.facts.iter().map(|(name, value)| (name.clone(), safe_text(value)));
+    Signal {
+        kind: Kind::Fault,
+        name: condition.cause.clone(),
+        subject: safe_text(&condition.subject),
+        attributes: Attributes {
+            entity: resource.map(|name| Entity::Resource(name.to_owned())).unwrap_or_default(),
+            form: Form::State,
+            strength: if condition.is_hint { Strength::Hint } else { Strength::Proof },
+            severity: condition.severity,
+            check: Some(check.to_owned()),
+            ..Attributes::default()
+        },
+        facts: facts.collect(),
+    }
+}

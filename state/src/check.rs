@@ -1,0 +1,28 @@
+//! What every check of a node's state does.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{Condition, Machine};
+
+/// One look at one part of a node. It only reads, and it may block.
+pub trait Check: Send {
+    /// Its name, such as `filesystems`. Its next report ends the conditions of its last.
+    fn name(&self) -> &'static str;
+
+    /// How long until it should look again. A change on the node makes it look sooner.
+    fn period(&self) -> Duration;
+
+    /// All that is wrong at the time `now`. What does not apply to this machine is not wrong.
+    fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell>;
+}
+
+/// Why a check has no answer. What it said last still stands, since blindness is no recovery.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CannotTell {
+    /// It needs more samples.
+    Yet,
+    /// It cannot see. The text says what it lacks, and what to do about that.
+    Blind(String),
+}

@@ -1,0 +1,60 @@
+//! Something that is wrong on a node, for as long as it holds.
+
+use firstfault_model::{Facts, Severity};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// Something that is wrong now, or is about to be.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    /// The id of its cause in the catalog.
+    pub cause: String,
+    /// What it is about: a component, a mount point, a setting, a file.
+    pub subject: String,
+    /// The component that it happens to, if it is only one.
+    pub component: String,
+    /// A severity that replaces its cause's.
+    pub severity: Option<Severity>,
+    /// Healthy nodes show it too, so it only supports what else is seen.
+    pub is_hint: bool,
+    /// When it began, if that is known.
+    pub since: Option<Timestamp>,
+    /// What was read, as one line of evidence. It may change while the condition holds.
+    pub text: String,
+    /// Values for the cause's title, findings and fix. Those of its first sighting are kept.
+    pub facts: Facts,
+}
+
+impl Condition {
+    /// A condition of `cause` about `subject`, which `text` shows.
+    pub fn new(cause: &str, subject: impl Into<String>, text: impl Into<String>) -> Self {
+        let (subject, text) = (subject.into(), text.into());
+        Self { cause: cause.to_owned(), subject, text, ..Self::default() }
+    }
+
+    /// The same, as it happens to `component`.
+    #[must_use]
+    pub fn of(self, component: &str) -> Self {
+        Self { component: component.to_owned(), ..self }
+    }
+
+    /// The same, with this severity in place of its cause's.
+    #[must_use]
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity: Some(severity), ..self }
+    }
+
+    /// The same, with a fact that its cause lists in `state_facts`.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.facts.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Whether `other` is this one, seen at another time.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (&self.cause, &self.subject, &self.component, self.severity, self.is_hint)
+            == (&other.cause, &other.subject, &other.component, other.severity, other.is_hint)
+    }
+}

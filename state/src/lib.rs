@@ -1,0 +1,37 @@
+//! Reads a node's state, to find the faults that log nothing.
+//!
+//! A [`Check`] looks at one thing on a [`Machine`], and gives the [`Condition`]s that hold now.
+//! A [`Watcher`] runs every check for as long as it lives, and [`read_once`] runs them once. Each
+//! check has a thread of its own, so a call that never returns, as on a hung mount, stops no other.
+
+mod check;
+mod condition;
+mod inventory;
+mod machine;
+mod once;
+mod report;
+#[cfg(test)]
+mod testing;
+mod watcher;
+
+pub use check::{CannotTell, Check};
+pub use condition::Condition;
+pub use inventory::Inventory;
+pub use machine::{Machine, Mode};
+pub use once::{Reading, read_once};
+pub use report::Report;
+pub use watcher::Watcher;
+
+/// The checks that run on every node.
+pub fn checks() -> Vec<Box<dyn Check>> {
+    let groups: Vec<Vec<Box<dyn Check>>> = vec![
+        // Components.
+
+        // Resources.
+
+        // Settings.
+
+        // Certificates.
+    ];
+    groups.into_iter().flatten().collect()
+}

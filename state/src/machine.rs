@@ -1,0 +1,87 @@
+//! The machine that checks look at, and what they share of it.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use firstfault_host::Files;
+use firstfault_model::Event;
+
+use crate::Inventory;
+
+const MOST_CHANGES: usize = 256;
+
+/// How a machine is looked at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// Again and again, by an agent. It has no keys and no runtime's socket, and must be cheap.
+    Watch,
+    /// Once, for a person who waits. A check cannot count on a second look.
+    Once,
+}
+
+/// One machine. No lock of it is held during a call that can block.
+#[derive(Debug)]
+pub struct Machine {
+    /// Its name in the cluster.
+    pub node: String,
+    /// Its own files.
+    pub files: Files,
+    /// Where `/proc` and `/sys` are. In a container that is not where its own files are.
+    pub kernel: Files,
+    /// How it is looked at.
+    pub mode: Mode,
+    /// Whether a check may connect to anything, even on loopback.
+    pub may_connect: bool,
+    inventory: Mutex<Arc<Inventory>>,
+    changes: Mutex<VecDeque<Event>>,
+}
+
+impl Machine {
+    /// The machine `node`, whose files are under `root`.
+    pub fn new(node: &str, root: &Path, mode: Mode, may_connect: bool) -> Self {
+        Self {
+            node: node.to_owned(),
+            files: Files::under(root),
+            kernel: Files::under(Path::new("/")),
+            mode,
+            may_connect,
+            inventory: Mutex::default(),
+            changes: Mutex::default(),
+        }
+    }
+
+    /// Its components, as of a few seconds ago.
+    pub fn inventory(&self) -> Arc<Inventory> {
+        Arc::clone(&lock(&self.inventory))
+    }
+
+    pub(crate) fn set_inventory(&self, inventory: Inventory) {
+        *lock(&self.inventory) = Arc::new(inventory);
+    }
+
+    /// Reads its components again. It blocks.
+    pub(crate) fn read_inventory(&self) {
+        Inventory::read(&self.files, &self.inventory(), |read| self.set_inventory(read));
+    }
+
+    /// The latest changes that its logs and files showed, such as a unit's stop, oldest first.
+    pub fn changes(&self) -> Vec<Event> {
+        lock(&self.changes).iter().cloned().collect()
+    }
+
+    /// Adds to its [`changes`](Self::changes).
+    pub fn add_change(&self, change: &Event) {
+        let mut changes = lock(&self.changes);
+        let place = changes.partition_point(|known| known.last <= change.last);
+        changes.insert(place, change.clone());
+        if changes.len() > MOST_CHANGES {
+            changes.pop_front();
+        }
+    }
+}
+
+/// What these locks guard is whole after every step, so a check that panics spoils nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

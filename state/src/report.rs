@@ -1,0 +1,101 @@
+//! Decides which of a check's answers are worth sending.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::Condition;
+
+/// What still holds is sent again this often, so that a collector which lost it learns it again.
+const REPEAT: SignedDuration = SignedDuration::from_mins(5);
+
+/// All that one check finds wrong at one time.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    /// The check's name.
+    pub check: String,
+    /// When it looked.
+    pub time: Timestamp,
+    /// What holds. Whatever the check reported before, and is not here, is over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The causes of its last report that are not in this one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub cleared: BTreeSet<String>,
+}
+
+/// Makes a report of a check's first answer, and of each that differs from the last.
+pub(crate) struct Reporter {
+    check: &'static str,
+    last: Option<Report>,
+}
+
+impl Reporter {
+    pub(crate) fn new(check: &'static str) -> Self {
+        Self { check, last: None }
+    }
+
+    pub(crate) fn report(&mut self, mut found: Vec<Condition>, now: Timestamp) -> Option<Report> {
+        let before = self.last.as_ref().map_or(&[][..], |last| &last.conditions);
+        let mut has_changed = self.last.is_none() || found.len() != before.len();
+        for condition in &mut found {
+            if let Some(known) = before.iter().find(|known| known.is_same_as(condition)) {
+                (condition.since, condition.facts) = (known.since, known.facts.clone());
+            } else {
+                has_changed = true;
+            }
+            condition.since = Some(condition.since.map_or(now, |since| since.min(now)));
+        }
+        // The clock may have been stepped back.
+        let is_due = |last: &Report| now.duration_since(last.time).abs() >= REPEAT;
+        if !has_changed && (found.is_empty() || !self.last.as_ref().is_some_and(is_due)) {
+            return None;
+        }
+        let gone = before.iter().filter(|known| found.iter().all(|it| it.cause != known.cause));
+        let cleared = gone.map(|known| known.cause.clone()).collect();
+        let check = self.check.to_owned();
+        self.last = Some(Report { check, time: now, conditions: found, cleared });
+        self.last.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn full(mount: &str, used: u32) -> Condition {
+        Condition::new("host.disk-full", mount, format!("{used}%")).with("used", used)
+    }
+
+    #[test]
+    fn the_first_answer_is_reported_even_if_nothing_is_wrong() {
+        let mut reporter = Reporter::new("disks");
+        assert_eq!(reporter.report(vec![], at(0)).unwrap().conditions, []);
+        assert_eq!(reporter.report(vec![], at(9000)), None);
+    }
+
+    #[test]
+    fn what_still_holds_is_repeated_rarely_with_its_first_time_and_facts() {
+        let mut reporter = Reporter::new("disks");
+        reporter.report(vec![full("/", 98)], at(10));
+        assert_eq!(reporter.report(vec![full("/", 99)], at(20)), None);
+        let repeated = reporter.report(vec![full("/", 100)], at(310)).unwrap();
+        let expected = Condition { since: Some(at(10)), text: "100%".into(), ..full("/", 98) };
+        assert_eq!(repeated.conditions, [expected]);
+    }
+
+    #[test]
+    fn a_cause_is_cleared_with_its_last_condition() {
+        let mut reporter = Reporter::new("disks");
+        reporter.report(vec![full("/", 99), full("/var", 99)], at(0));
+        let moved = reporter.report(vec![full("/", 99), full("/opt", 99)], at(5)).unwrap();
+        assert_eq!((moved.conditions.len(), moved.cleared.len()), (2, 0));
+        let over = reporter.report(vec![], at(10)).unwrap();
+        assert_eq!(Vec::from_iter(over.cleared), ["host.disk-full"]);
+    }
+}
