@@ -43,6 +43,9 @@ class Expect:
     # For a network fault, an nftables match for the connects that it breaks. From the first of
     # them, the incident must be pending within 10 s and notified within 45 s.
     connects: str = ""
+    # The node's state shows it. From the end of the injection, the incident must be pending within
+    # 10 s, and notified before any node is NotReady.
+    is_state: bool = False
 
     def has_cause(self, incident: Json) -> bool:
         return incident["cause"] in self.cause.split("|")
