@@ -17,7 +17,7 @@ mod watcher;
 pub use check::{CannotTell, Check};
 pub use condition::Condition;
 pub use inventory::Inventory;
-pub use machine::{Machine, Mode};
+pub use machine::{Machine, Mode, Purpose};
 pub use once::{Reading, read_once};
 pub use report::Report;
 pub use watcher::Watcher;

@@ -20,6 +20,17 @@ pub enum Mode {
     Once,
 }
 
+/// What a machine is about to be used for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// `kubeadm init`.
+    Init,
+    /// `kubeadm join`.
+    Join,
+    /// An upgrade of the node that it already is.
+    Upgrade,
+}
+
 /// One machine. No lock of it is held during a call that can block.
 #[derive(Debug)]
 pub struct Machine {
@@ -33,6 +44,8 @@ pub struct Machine {
     pub mode: Mode,
     /// Whether a check may connect to anything, even on loopback.
     pub may_connect: bool,
+    /// What it is about to be used for. It is then judged as a node, even if it is none yet.
+    pub purpose: Option<Purpose>,
     inventory: Mutex<Arc<Inventory>>,
     changes: Mutex<VecDeque<Event>>,
 }
@@ -46,6 +59,7 @@ impl Machine {
             kernel: Files::under(Path::new("/")),
             mode,
             may_connect,
+            purpose: None,
             inventory: Mutex::default(),
             changes: Mutex::default(),
         }
