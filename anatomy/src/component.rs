@@ -51,6 +51,13 @@ impl Component {
         self.needs.iter().chain(&self.exits_without).any(|need| need == service)
     }
 
+    /// The services that it provides to the whole cluster, from a node that was set up for it.
+    pub fn hosted(&self) -> impl Iterator<Item = &str> {
+        let is_hosted =
+            |name: &&str| self.kind == Kind::Core && anatomy().quorum_of(name).is_some();
+        self.provides.iter().map(String::as_str).filter(is_hosted)
+    }
+
     /// The services that it provides and that others dial.
     pub fn dialled(&self) -> impl Iterator<Item = &str> {
         let is_dialled =

@@ -192,6 +192,11 @@ impl Cause {
         self.id == UNKNOWN
     }
 
+    /// Whether it says that a component fails, and not why.
+    pub fn is_generic(&self) -> bool {
+        self.generic || self.is_unknown()
+    }
+
     /// What ends it.
     pub fn recoveries(&self) -> impl Iterator<Item = Recovery<'_>> {
         self.recovers.iter().map(|name| Recovery::named(name))

@@ -33,6 +33,7 @@ pub struct EffectTable {
     of_any_component: Effects,
     /// The causes that some other can lead to.
     explained: BTreeSet<String>,
+    generic: Vec<String>,
     none: Effects,
 }
 
@@ -57,7 +58,14 @@ impl EffectTable {
         }
         let all = table.by_cause.values().chain([&table.of_any_component]);
         table.explained = all.flat_map(|effects| effects.causes.keys()).cloned().collect();
+        let generic = catalog.causes().iter().filter(|cause| cause.is_generic());
+        table.generic = generic.map(|cause| cause.id.clone()).collect();
         table
+    }
+
+    /// The causes that say that a component fails, and not why. Any loss may lead to them.
+    pub fn generic(&self) -> impl Iterator<Item = &str> {
+        self.generic.iter().map(String::as_str)
     }
 
     /// Whether anything can lead to `cause`.

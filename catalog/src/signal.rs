@@ -20,6 +20,8 @@ pub const CLUSTER_POD: &str = "cluster-pod";
 pub const CONNECTED: &str = "connect";
 /// A probe reached it.
 pub const PROBED: &str = "probe";
+/// The event's component runs on its node.
+pub const RUNS: &str = "component-runs";
 /// The check in the subject read the node's state. What it did not report again is over.
 pub const STATE_READ: &str = "state-read";
 

@@ -10,7 +10,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use firstfault_anatomy::anatomy;
-use firstfault_catalog::{Cause, Scope, UNKNOWN, signal, split_port};
+use firstfault_catalog::{Cause, Scope, signal, split_port};
 use firstfault_model::{Entity, Strength, Trust};
 use foldhash::{HashMap, HashSet};
 
@@ -218,7 +218,7 @@ impl SiteState {
         let dialled = entity.target().and_then(|target| anatomy().service_in(target.role));
         let served = anatomy().components.get(episode.key.component.as_str()).into_iter();
         let services =
-            served.flat_map(|component| component.dialled()).chain(dialled.map(|(name, _)| name));
+            served.flat_map(|component| component.hosted()).chain(dialled.map(|(name, _)| name));
         self.topics.extend(services.map(Topic::Hosts));
     }
 }
@@ -237,7 +237,9 @@ fn far_causes<'c>(context: Context<'c>, cause: &Cause, episode: &Episode<'_>) ->
         let by_loss = loss.into_iter().flat_map(|effects| &effects.causes);
         let by_loss = by_loss.filter(|(_, scope)| **scope == Scope::Everywhere);
         causes.extend(direct.chain(by_loss).map(|(id, _)| id.as_str()));
-        causes.extend((!causes.is_empty()).then_some(UNKNOWN));
+        if !causes.is_empty() {
+            causes.extend(table.generic());
+        }
     }
     if is_of_client {
         let all = context.catalog.causes().iter().map(|other| other.id.as_str());

@@ -83,7 +83,9 @@ impl Diagnosis {
 /// Whether a fault that has not lasted its hold time is going on as the input ends.
 fn is_still_failing(fault: &Fault<'_>) -> bool {
     let goes_on = |episode: &Episode<'_>| {
-        let is_sticky = episode.course.is_fatal || fault.cause.lasts == Lasts::UntilRecovery;
+        let is_sticky = episode.course.is_fatal
+            || episode.is_read()
+            || fault.cause.lasts == Lasts::UntilRecovery;
         let is_fresh =
             episode.course.seen.last + SETTLE >= episode.node.seen_until.unwrap_or(FOREVER);
         let is_grave =
@@ -116,7 +118,7 @@ fn stands_alone(fault: &Fault<'_>) -> bool {
 
 fn importance(tree: &Tree<'_>, incident: &Incident) -> impl Ord + use<> {
     let root = &tree.root;
-    let names_a_cause = !root.cause.is_unknown() && root.cause.depth > Depth::Symptom;
+    let names_a_cause = !root.cause.is_generic() && root.cause.depth > Depth::Symptom;
     let is_serious = incident.severity > Severity::Info;
     (
         incident.state != State::Resolved,

@@ -27,7 +27,9 @@ pub(crate) fn events(report: &Report, node: &str, catalog: &Catalog) -> Vec<Even
     };
     let cleared = report.cleared.iter().map(|cause| success(cause, ""));
     let read = success(signal::STATE_READ, &report.check);
-    report.conditions.iter().map(fault).chain(cleared).chain([read]).collect()
+    let runs = |name: &String| Event { component: name.clone(), ..success(signal::RUNS, name) };
+    let faults = report.conditions.iter().map(fault);
+    faults.chain(cleared).chain(report.running.iter().map(runs)).chain([read]).collect()
 }
 
 fn signal_of(condition: &Condition, check: &str, catalog: &Catalog) -> Signal {

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use firstfault_host::{Files, Invocation, invocation, processes};
+use jiff::Timestamp;
 
+use crate::Report;
+
+pub(crate) const NAME: &str = "inventory";
 /// How often the known processes are looked at. That costs the same however many pods there are.
 pub(crate) const PERIOD: Duration = Duration::from_secs(2);
 /// Finding processes means reading all of `/proc`, so on a steady node it is done this rarely.
@@ -48,6 +52,12 @@ impl Inventory {
     /// The component `name`, if it runs.
     pub fn process_of(&self, name: &str) -> Option<&Invocation> {
         self.running.iter().find(|it| it.program.component == name)
+    }
+
+    /// Says which components run here, so that the collector knows which services have a spare.
+    pub(crate) fn report(&self, time: Timestamp) -> Report {
+        let running = self.running.iter().map(|it| it.program.component.to_owned()).collect();
+        Report { check: NAME.to_owned(), time, running, ..Report::default() }
     }
 
     /// Whether one of its processes has ended since it was read.

@@ -7,11 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Condition;
 
-/// What still holds is sent again this often, so that a collector which lost it learns it again.
+/// The engine opens an incident only once reports have shown it for its hold time. So a new
+/// condition is sent at every look, for longer than any hold.
+const CONFIRMING: SignedDuration = SignedDuration::from_mins(3);
+/// After that, what still holds is sent again this often, so that a collector which lost it learns it again.
 const REPEAT: SignedDuration = SignedDuration::from_mins(5);
 
 /// All that one check finds wrong at one time.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     /// The check's name.
     pub check: String,
@@ -23,17 +26,28 @@ pub struct Report {
     /// The causes of its last report that are not in this one.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub cleared: BTreeSet<String>,
+    /// The components that it found running, if it looks for them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub running: BTreeSet<String>,
 }
 
 /// Makes a report of a check's first answer, and of each that differs from the last.
 pub(crate) struct Reporter {
     check: &'static str,
     last: Option<Report>,
+    /// When it last found a new condition that is more than a hint.
+    last_news: Option<Timestamp>,
 }
 
 impl Reporter {
     pub(crate) fn new(check: &'static str) -> Self {
-        Self { check, last: None }
+        Self { check, last: None, last_news: None }
+    }
+
+    /// Whether a new condition must be seen again soon.
+    pub(crate) fn is_confirming(&self, now: Timestamp) -> bool {
+        let holds = self.last.as_ref().is_some_and(|last| !last.conditions.is_empty());
+        holds && self.last_news.is_some_and(|news| now.duration_since(news).abs() < CONFIRMING)
     }
 
     pub(crate) fn report(&mut self, mut found: Vec<Condition>, now: Timestamp) -> Option<Report> {
@@ -44,18 +58,22 @@ impl Reporter {
                 (condition.since, condition.facts) = (known.since, known.facts.clone());
             } else {
                 has_changed = true;
+                self.last_news = if condition.is_hint { self.last_news } else { Some(now) };
             }
             condition.since = Some(condition.since.map_or(now, |since| since.min(now)));
         }
         // The clock may have been stepped back.
-        let is_due = |last: &Report| now.duration_since(last.time).abs() >= REPEAT;
+        let is_due = |last: &Report| {
+            self.is_confirming(now) || now.duration_since(last.time).abs() >= REPEAT
+        };
         if !has_changed && (found.is_empty() || !self.last.as_ref().is_some_and(is_due)) {
             return None;
         }
         let gone = before.iter().filter(|known| found.iter().all(|it| it.cause != known.cause));
         let cleared = gone.map(|known| known.cause.clone()).collect();
         let check = self.check.to_owned();
-        self.last = Some(Report { check, time: now, conditions: found, cleared });
+        self.last =
+            Some(Report { check, time: now, conditions: found, cleared, ..Report::default() });
         self.last.clone()
     }
 }
@@ -80,11 +98,12 @@ mod tests {
     }
 
     #[test]
-    fn what_still_holds_is_repeated_rarely_with_its_first_time_and_facts() {
+    fn what_still_holds_is_confirmed_and_then_repeated_rarely_with_its_first_time_and_facts() {
         let mut reporter = Reporter::new("disks");
         reporter.report(vec![full("/", 98)], at(10));
-        assert_eq!(reporter.report(vec![full("/", 99)], at(20)), None);
-        let repeated = reporter.report(vec![full("/", 100)], at(310)).unwrap();
+        assert_eq!(reporter.report(vec![full("/", 99)], at(180)).unwrap().time, at(180));
+        assert_eq!(reporter.report(vec![full("/", 99)], at(200)), None);
+        let repeated = reporter.report(vec![full("/", 100)], at(480)).unwrap();
         let expected = Condition { since: Some(at(10)), text: "100%".into(), ..full("/", 98) };
         assert_eq!(repeated.conditions, [expected]);
     }

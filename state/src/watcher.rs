@@ -1,5 +1,6 @@
 //! Runs every check again and again, each on its own thread.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -19,6 +20,8 @@ use crate::{CannotTell, Check, Machine, Report};
 /// No check looks more often, however many changes come. The engine counts on this to tell a
 /// report from the next.
 const SHORTEST_PERIOD: Duration = Duration::from_millis(1500);
+/// Every check looks this often while one of its conditions is new.
+const CONFIRMING_PERIOD: Duration = Duration::from_secs(5);
 /// A check that has not returned after this long is stuck.
 const LONGEST_RUN: Duration = Duration::from_mins(1);
 
@@ -63,10 +66,10 @@ impl Watcher {
             })?;
             gates.push(gate);
         }
-        watcher.spawn("inventory", |shared, status| {
+        watcher.spawn(inventory::NAME, move |shared, status| {
             read_inventory(shared, status);
             drop(gates);
-            follow_inventory(shared, status);
+            follow_inventory(shared, status, send);
         })?;
         Ok(watcher)
     }
@@ -150,7 +153,9 @@ fn repeat(
         if let Some(report) = found.and_then(|found| reporter.report(found, Timestamp::now())) {
             send(report);
         }
-        if !shared.sleep(check.period(), &mut seen) {
+        let is_confirming = reporter.is_confirming(Timestamp::now());
+        let longest = if is_confirming { CONFIRMING_PERIOD } else { Duration::MAX };
+        if !shared.sleep(check.period().min(longest), &mut seen) {
             return;
         }
     }
@@ -163,10 +168,18 @@ fn read_inventory(shared: &Shared, status: &Mutex<Status>) {
     });
 }
 
-fn follow_inventory(shared: &Shared, status: &Mutex<Status>) {
+fn follow_inventory(shared: &Shared, status: &Mutex<Status>, send: impl Fn(Report)) {
     let (mut schedule, mut seen, mut changes) = (ScanSchedule::default(), 0, 0);
+    let mut told = BTreeSet::new();
     while shared.sleep(inventory::PERIOD, &mut seen) {
         let before = shared.machine.inventory();
+        if before
+            .running
+            .iter()
+            .fold(false, |is_new, it| told.insert(it.program.component) | is_new)
+        {
+            send(before.report(Timestamp::now()));
+        }
         let known = std::mem::replace(&mut changes, shared.changes.load(Relaxed));
         if changes != known || before.has_lost_a_process() {
             schedule.note_change();

@@ -29,7 +29,7 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
     let root = &tree.root;
     let nodes = nodes_at_fault(tree);
     let names = names(&[root], &nodes);
-    let evidence = evidence(root);
+    let evidence = evidence(tree);
     let lines: Vec<_> = evidence.iter().map(|sample| sample.text.as_str()).collect();
     let advice = root.cause.advise_with_evidence(&names, &lines);
     let about_reach = tree.faults().take(2).find(|fault| {
@@ -117,6 +117,7 @@ fn capitalised(title: String) -> String {
 fn confidence(root: &Fault<'_>) -> Confidence {
     match root.cause.depth {
         _ if root.cause.is_unknown() => Confidence::Low,
+        _ if root.cause.is_generic() => Confidence::Medium,
         _ if root.episodes.iter().any(|episode| episode.track.is_proven) => Confidence::High,
         Depth::Root => Confidence::High,
         Depth::Middle => Confidence::Medium,
@@ -125,10 +126,13 @@ fn confidence(root: &Fault<'_>) -> Confidence {
 }
 
 /// A sample that shows every source and as many nodes as fit, the most telling first.
-fn evidence(root: &Fault<'_>) -> Vec<Evidence> {
+fn evidence(tree: &Tree<'_>) -> Vec<Evidence> {
+    // Where the root says only that a component fails, the errors before its exits say more.
+    let has_errors = |it: &&Fault<'_>| tree.root.cause.is_generic() && it.cause.is_unknown();
+    let errors = tree.symptoms().filter(has_errors).flat_map(Fault::all_episodes);
     let mut turns: BTreeMap<_, usize> = BTreeMap::new();
     let mut ranked: Vec<_> = Vec::new();
-    for episode in root.all_episodes() {
+    for episode in tree.root.all_episodes().chain(errors) {
         let (seen, end) = (episode.course.seen, episode.course.end);
         let is_its = |sample: &&Evidence| match sample.time.map(|time| time.as_millisecond()) {
             Some(time) => seen.overlaps(time, time) || end.is_none() && time >= seen.first,

@@ -17,6 +17,10 @@ const KILLS_WITHIN: Millis = 3 * SECOND;
 const STARTING_HOLD: Millis = 150 * SECOND;
 /// A boot is logged only after the units have begun to log.
 const BOOT_IS_LOGGED_WITHIN: Millis = 30 * SECOND;
+/// The events of one check's report are this close, once the collector has corrected their times.
+const SAME_REPORT: Millis = SECOND / 2;
+/// A state that is back within this time of a look that missed it was never over.
+const READING_SETTLES: Millis = 4 * SECOND;
 
 /// One track, beside all that happened to its component and all that would end it.
 pub(super) struct History<'a> {
@@ -142,6 +146,9 @@ impl<'a> History<'a> {
 
     /// How `run` stands just before the `next` sighting, or now if there is none.
     fn course(&self, run: Run, next: Option<Stretch>) -> Course {
+        if let Some(check) = &self.key.attributes.check {
+            return self.course_of_reading(check, run, next);
+        }
         let Run { seen, hold, is_fatal, .. } = run;
         let is_state = self.key.attributes.form == Form::State;
         let is_sticky = is_fatal || is_state || self.cause.lasts == Lasts::UntilRecovery;
@@ -177,6 +184,26 @@ impl<'a> History<'a> {
             watched_since,
             is_down: has_exited && watched_since == FOREVER && end.is_none(),
             ..self.unended(seen, hold, is_fatal)
+        }
+    }
+
+    /// The same for a state that `check` reads. Only that check's reports count: it has lasted
+    /// when they have shown it for long enough, and is over at the first that does not.
+    fn course_of_reading(&self, check: &str, run: Run, next: Option<Stretch>) -> Course {
+        let Run { seen, hold, .. } = run;
+        let horizon = next.map(|next| next.first).or(self.node.seen_until);
+        let reports = self.marks.on_node(signal::STATE_READ, check, &self.node.name);
+        let gone = reports.and_then(|reports| reports.first_from(seen.last + SAME_REPORT));
+        let gone = gone.filter(|at| Some(at + READING_SETTLES) <= horizon);
+        let end = gone.map(|at| End { at, reason: ResolutionReason::Recovered });
+        Course {
+            until: until(seen, end),
+            end,
+            recovered_at: gone,
+            has_lasted: seen.last - seen.first >= hold,
+            is_down: end.is_none(),
+            // It is not reported at every look, but held until one did not show it.
+            ..self.unended(Stretch { last: gone.unwrap_or(seen.last), ..seen }, hold, false)
         }
     }
 

@@ -49,7 +49,7 @@ pub(crate) struct Course {
     pub(crate) has_lasted: bool,
     /// It made its component exit.
     pub(crate) is_fatal: bool,
-    /// And that component has not started since.
+    /// And that component has not started since; or it is a state that still holds.
     pub(crate) is_down: bool,
     /// Its track's trust, or more if the host vouches for it.
     pub(crate) trust: Trust,
@@ -78,6 +78,11 @@ impl<'m> Episode<'m> {
 
     pub(crate) fn attributes(&self) -> &'m Attributes {
         &self.key.attributes
+    }
+
+    /// Whether a check read it from its node's state.
+    pub(crate) fn is_read(&self) -> bool {
+        self.key.attributes.check.is_some()
     }
 }
 

@@ -30,7 +30,8 @@ pub(super) fn join(cause: &Cause, node: &Node, episodes: &mut [Episode<'_>]) {
     let mut by_entity: BTreeMap<_, Vec<&mut Course>> = BTreeMap::new();
     for Episode { key, course, .. } in episodes {
         let attributes = &key.attributes;
-        if attributes.strength >= Strength::Evidence && course.seen.is_timed() {
+        let is_sighting = attributes.check.is_none() && course.seen.is_timed();
+        if attributes.strength >= Strength::Evidence && is_sighting {
             let is_shared = matches!(attributes.entity, Entity::Resource(_));
             let component = (!is_shared).then_some(&key.component);
             let subject = (cause.one_per == OnePer::Subject).then_some(&key.subject);

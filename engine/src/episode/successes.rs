@@ -53,7 +53,10 @@ pub(super) fn successes<'a>(
     key: &Key,
 ) -> Vec<Success<'a>> {
     let mut successes = Vec::new();
-    for (name, subject) in cause.recoveries().flat_map(|recovery| marks_for(recovery, key)) {
+    // A check says so by the cause's own name when the node's state no longer shows it.
+    let cleared = (cause.id.as_str(), "");
+    let recoveries = cause.recoveries().flat_map(|recovery| marks_for(recovery, key));
+    for (name, subject) in recoveries.chain([cleared]) {
         let Some(mark) = context.memory.marks.get(name, subject) else { continue };
         let meaning = context.catalog.success(name);
         let stated = meaning.and_then(|meaning| meaning.settle).map(seconds);

@@ -62,7 +62,11 @@ impl<'m> Blame<'m> {
         let unpaired = firsthand.iter().filter(|episode| pair(memory, episode).is_none());
         let cut_off = unpaired.filter(|episode| is_on_unnamed_client || !is_of_client(episode));
         nodes.extend(cut_off.map(|episode| episode.witness()));
-        Self { nodes, is_on_unnamed_client, ..Self::default() }
+        let has_spare = cause.stops && telling.iter().any(|episode| episode.is_read()) && {
+            let mut stopped = telling.iter().map(|episode| episode.key.component.as_str());
+            stopped.all(|component| memory.has_spare_for(component, &nodes))
+        };
+        Self { nodes, is_on_server: false, has_spare, is_on_unnamed_client }
     }
 }
 

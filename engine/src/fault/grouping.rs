@@ -53,7 +53,7 @@ impl<S> Link<S> {
 pub(crate) fn links<'m>(cause: &Cause, episode: &Episode<'m>) -> Vec<Link<&'m str>> {
     let is_whole = episode.node.is_whole;
     // Each component's exit may have its own explanation.
-    let one_per = if cause.is_unknown() && is_whole { OnePer::Subject } else { cause.one_per };
+    let one_per = if cause.is_generic() && is_whole { OnePer::Subject } else { cause.one_per };
     let sides: &[Side] = match (one_per, &episode.attributes().entity) {
         (OnePer::Cluster, Entity::Endpoint(_)) => &[Side::Server],
         (OnePer::Cluster, Entity::Path(_)) => &[Side::Path],

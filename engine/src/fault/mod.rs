@@ -55,10 +55,12 @@ pub(crate) struct Fault<'m> {
     pub(crate) has_lasted: bool,
     /// It made a component exit.
     pub(crate) is_fatal: bool,
-    /// And that component is still down.
+    /// And that component is still down; or a check still reads it.
     pub(crate) is_down: bool,
-    /// It is a state, so its first moment is when it began, and not just when it was noticed.
-    pub(crate) is_state: bool,
+    /// Its first moment is when it began, and not just when it was noticed.
+    pub(crate) has_exact_onset: bool,
+    /// A check read it from a node's state.
+    pub(crate) is_read: bool,
     /// All its lines could be the words of another cause of its family.
     pub(crate) is_vague: bool,
     /// All its witnesses' logs are whole, and none is an excerpt.
@@ -107,7 +109,7 @@ fn of_one_trust<'m>(
 ) -> Vec<Fault<'m>> {
     // Where an echo's original would have been seen.
     let place = |episode: &Episode<'m>| {
-        let is_told_by_subject = cause.one_per == OnePer::Subject || cause.is_unknown();
+        let is_told_by_subject = cause.one_per == OnePer::Subject || cause.is_generic();
         (episode.witness(), if is_told_by_subject { episode.key.subject.as_str() } else { "" })
     };
     let evidence =
@@ -157,7 +159,9 @@ impl<'m> Fault<'m> {
         let stopping = episodes.iter().filter(|episode| cause.stops || episode.course.is_fatal);
 
         let (is_fatal, is_in_whole_logs) = (any(&|e| e.course.is_fatal), all(&|e| e.node.is_whole));
+        let is_read = any(&Episode::is_read);
         let fade = match () {
+            () if is_read => FOREVER,
             () if cause.lasts != Lasts::WhileLogged || is_fatal || !is_in_whole_logs => FOREVER,
             () if all(&|episode| !episode.course.has_lasted) => FADE,
             // A single blow opens at once, and is then only waiting for its quiet.
@@ -187,9 +191,10 @@ impl<'m> Fault<'m> {
                 && any(&|e| e.course.has_lasted && e.node.presence != Presence::CatchingUp),
             is_fatal,
             is_down: any(&|episode| episode.course.is_down),
-            is_state: all(&|e| {
-                e.attributes().form == Form::State && e.track.rebuilt_from.is_none()
+            has_exact_onset: all(&|e| {
+                e.attributes().form == Form::State && !e.is_read() && e.track.rebuilt_from.is_none()
             }),
+            is_read,
             is_vague: all(&|episode| episode.attributes().is_vague),
             is_in_whole_logs,
             is_unwatched: all(&|episode| !episode.node.is_present()),
@@ -300,6 +305,7 @@ fn end_of(
             (servers.contains(&address) || address.is_none_or(is_loopback)) && !may_be_cut_off;
         (is_one_thing && works_there || blame.is_on_server && server_works)
             && seen.is_timed()
+            && !episode.is_read()
             && episode.node.seen_until >= Some(end.at)
     };
     unended.all(is_over).then_some(end)

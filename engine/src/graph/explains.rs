@@ -1,6 +1,6 @@
 //! Whether one fault can explain another: by what each breaks and misses, at that place and time.
 
-use firstfault_anatomy::{Kind, anatomy};
+use firstfault_anatomy::{Component, Kind, anatomy};
 use firstfault_catalog::{Depth, EffectTable, Effects, OnePer, Scope};
 
 use crate::episode::{Context, Episode, STRAGGLE};
@@ -37,7 +37,7 @@ pub(super) fn can_explain(context: Context<'_>, cause: &Fault<'_>, effect: &Faul
         // Every member is slow while there is no leader, and as it catches up.
         return true;
     }
-    if effect.cause.is_unknown() && explains_exits(context, cause, effect) {
+    if effect.cause.is_generic() && explains_exits(context, cause, effect) {
         return true;
     }
     if let Some(verdict) = excerpt_verdict(context.catalog.effects(), cause, effect) {
@@ -69,10 +69,10 @@ fn times_fit(cause: &Fault<'_>, effect: &Fault<'_>) -> bool {
     let goes_on = effect.seen.last > over && effect.seen.is_timed() && !effect.is_hint
         || effect.is_down && effect.episodes.iter().any(|e| e.node.seen_until > Some(over));
     let is_own_story =
-        effect.has_lasted && effect.cause.depth > Depth::Symptom && !effect.cause.is_unknown();
+        effect.has_lasted && effect.cause.depth > Depth::Symptom && !effect.cause.is_generic();
     effect.seen.first <= over.min(cause.fades_at)
         && (effect.until >= cause.seen.first - LEAD || !cause.seen.is_timed())
-        && !(cause.is_state
+        && !(cause.has_exact_onset
             && effect.seen.is_timed()
             && effect.seen.first + STRAGGLE < cause.seen.first)
         && !goes_on
@@ -129,15 +129,10 @@ fn widest(
     let stopped = fault.stopped.iter().filter(|_| fault.cause.depth > Depth::Symptom);
     let of_loss = |component: &&str| {
         let scope = find(table.of_loss(component))?;
-        Some(if has_other_hosts(context, fault, component) { Scope::SameNode } else { scope })
+        let has_spare = context.memory.has_spare_for(component, &fault.blame.nodes);
+        Some(if has_spare { Scope::SameNode } else { scope })
     };
     stopped.map(of_loss).fold(direct, Ord::max)
-}
-
-/// Whether what `component` serves goes on without the nodes on which `fault` stops it.
-fn has_other_hosts(context: Context<'_>, fault: &Fault<'_>, component: &str) -> bool {
-    let mut services = anatomy().components.get(component).into_iter().flat_map(|it| it.dialled());
-    services.any(|service| context.memory.has_spare(service, &fault.blame.nodes))
 }
 
 /// Whether `cause` lies on, or is seen by, every node on which `effect` lies. One will do for a hint.
@@ -152,16 +147,19 @@ fn is_at(fault: &Fault<'_>, node: &str) -> bool {
     fault.is_seen_on(node) || fault.blame.nodes.contains(node)
 }
 
-/// Whether `cause` accounts for all the components' `exits`, for which no cause is known.
+/// Whether `cause` accounts for all the components' `exits` or other failures that name no reason.
 fn explains_exits(context: Context<'_>, cause: &Fault<'_>, exits: &Fault<'_>) -> bool {
     let may_strike = !cause.cause.is_unknown() && !cause.weight.is_confined;
+    // Lines show too little of what a component lacked. A reading of either side shows enough.
+    let counts_all_needs = (cause.is_read || exits.is_read) && !came_long_before(cause, exits);
     exits.episodes.iter().all(|exit| {
         let victim = anatomy().components.get(exit.key.component.as_str());
         let takes_away =
             |need: &String| match widest(context, cause, |it| it.services.get(&**need).copied()) {
                 Some(Scope::Everywhere) => true,
                 Some(Scope::SameNode) => {
-                    cause.cause.missing.as_ref() == Some(need) && is_at(cause, exit.witness())
+                    (counts_all_needs || cause.cause.missing.as_ref() == Some(need))
+                        && is_at(cause, exit.witness())
                 }
                 None => false,
             };
@@ -172,9 +170,12 @@ fn explains_exits(context: Context<'_>, cause: &Fault<'_>, exits: &Fault<'_>) ->
                 || widest(context, cause, |it| it.services.values().max().copied())
                     == Some(Scope::Everywhere)
         };
+        let lacks_a_need = |victim: &Component| {
+            victim.exits_without.iter().any(takes_away)
+                || counts_all_needs && victim.needs.iter().any(takes_away)
+        };
         victim.is_some_and(|victim| victim.kind == Kind::Installer && is_awaited())
-            || may_strike
-                && victim.is_some_and(|victim| victim.exits_without.iter().any(takes_away))
+            || may_strike && victim.is_some_and(lacks_a_need)
             || may_strike && has_struck(cause, exit)
     })
 }
@@ -184,6 +185,10 @@ fn has_struck(cause: &Fault<'_>, exit: &Episode<'_>) -> bool {
     let victim = exit.key.component.as_str();
     let is_about_victim = |episode: &Episode<'_>| {
         let component = episode.key.component.as_str();
+        if episode.is_read() {
+            // A check names the component that it means, and may only warn of what is to come.
+            return component == victim && (cause.cause.stops || !cause.cause.breaks.is_empty());
+        }
         let reports_on_others =
             matches!(anatomy().kind_of(component), Some(Kind::Host | Kind::Installer));
         (component == victim || component.is_empty() || victim.is_empty() || reports_on_others)

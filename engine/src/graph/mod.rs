@@ -103,7 +103,7 @@ fn explains(context: Context<'_>, cause: &Fault<'_>, effect: &Fault<'_>, is_open
         && (!cause.has_lasted
             || is_over
             || effect.weight.is_tenants && !cause.weight.is_tenants
-            || came_long_before(effect, cause) && !effect.cause.is_unknown());
+            || came_long_before(effect, cause) && !effect.cause.is_generic());
     !is_blip && !is_protected && can_explain(context, cause, effect)
 }
 
@@ -168,6 +168,7 @@ fn standing(fault: &Fault<'_>) -> impl Ord + use<> {
         !fault.is_slowness(),
         !fault.is_vague,
         fault.cause.depth,
+        !fault.cause.is_generic(),
         !fault.cause.is_unknown(),
         fault.is_fatal,
         Reverse(fault.seen.first),

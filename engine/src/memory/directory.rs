@@ -11,7 +11,7 @@ use super::node::{Held, Node};
 use super::{Memory, Topic, entry};
 use crate::address::{is_loopback, is_service_address};
 use crate::index::MultiMap;
-use crate::time::{MINUTE, Millis, Times};
+use crate::time::{MINUTE, Millis, SECOND, Times};
 
 const ADDRESSES_PER_NODE: usize = 64;
 const HOLDS_PER_ADDRESS: usize = 16;
@@ -63,18 +63,18 @@ fn addresses_of(node: &Node) -> impl Iterator<Item = &str> {
 }
 
 fn services_of(node: &Node) -> impl Iterator<Item = &'static str> {
-    node.servers.iter().flat_map(|component| dialled_services(component))
+    node.servers.iter().flat_map(|component| hosted_services(component))
 }
 
-/// The services of `component` that others dial.
-fn dialled_services(component: &str) -> impl Iterator<Item = &'static str> + use<> {
-    anatomy().components.get(component).into_iter().flat_map(Component::dialled)
+/// The services that `component` provides to the whole cluster.
+fn hosted_services(component: &str) -> impl Iterator<Item = &'static str> + use<> {
+    anatomy().components.get(component).into_iter().flat_map(Component::hosted)
 }
 
 impl Memory {
     /// Notes that `node` runs `component`, and whether that `has_changed` by starting or stopping.
     pub(super) fn note_component(&mut self, node: &Arc<str>, component: &str, has_changed: bool) {
-        for service in dialled_services(component) {
+        for service in hosted_services(component) {
             let Some(servers) = self.nodes.get_mut(node).map(|node| &mut node.servers) else {
                 return;
             };
@@ -210,12 +210,37 @@ impl Memory {
         }
     }
 
-    /// Whether what provides `service` on `node` was stopped, and not started again.
+    /// Whether `component` serves the whole cluster, and that goes on without the `failed` hosts.
+    pub(crate) fn has_spare_for(&self, component: &str, failed: &BTreeSet<&str>) -> bool {
+        hosted_services(component).any(|service| self.has_spare(service, failed))
+    }
+
+    /// Notes that a check has reported on `node`, which may change whether that still serves.
+    pub(super) fn note_report(&mut self, node: &str) {
+        if let (Some(node), Some(changed)) = (self.nodes.get(node), &mut self.changed) {
+            changed.extend(services_of(node).map(Topic::Hosts));
+        }
+    }
+
+    /// Whether a check's latest report says that `component` on `node` is failing.
+    fn is_read_as_failing(&self, node: &Node, component: &str) -> bool {
+        node.faults.values().flatten().any(|(key, track)| {
+            let reported =
+                |check| self.marks.on_node(signal::STATE_READ, check, &node.name)?.last();
+            let is_latest = |check| track.times.last() >= reported(check).map(|at| at - SECOND);
+            track.stops
+                && key.component == component
+                && key.attributes.check.as_deref().is_some_and(is_latest)
+        })
+    }
+
+    /// Whether what provides `service` on `node` is failing, or was stopped and not started again.
     fn has_stopped(&self, node: &Node, service: &str) -> bool {
-        let provides = |component: &&String| dialled_services(component).any(|own| own == service);
+        let provides = |component: &&String| hosted_services(component).any(|own| own == service);
         node.servers.iter().filter(provides).all(|component| {
             let last = |name| self.marks.on_node(name, component, &node.name).and_then(Times::last);
             last(signal::STOPPED) > last(signal::STARTED)
+                || self.is_read_as_failing(node, component)
         })
     }
 }

@@ -115,8 +115,13 @@ impl Memory {
                     self.note_address(&node, split_port(&signal.subject).0);
                 }
             }
+            // It only tells who hosts what, which is noted above.
+            Kind::Success if signal.name == signal::RUNS => {}
             Kind::Success | Kind::Change if !when.is_timed() => {}
             Kind::Success => {
+                if signal.name == signal::STATE_READ {
+                    self.note_report(&node);
+                }
                 for subject in signal.attributes.alias.iter().chain([&signal.subject]) {
                     self.mark(&signal.name, subject, &node, when);
                 }
@@ -159,7 +164,12 @@ impl Memory {
             key = quota.admit(cause, tracks, key, is_tenants);
             if !tracks.contains_key(&key) {
                 self.tracks_made += 1;
-                let track = Track { number: self.tracks_made, is_tenants, ..Track::default() };
+                let track = Track {
+                    number: self.tracks_made,
+                    is_tenants,
+                    stops: cause.stops,
+                    ..Track::default()
+                };
                 quota.count(&key, &track);
                 tracks.insert(key.clone(), track);
             }

@@ -72,7 +72,7 @@ pub(crate) struct Node {
     /// Silence before this moment proves nothing, since it was blind or lost records.
     pub(crate) blind_until: Millis,
     pub(crate) addresses: BTreeMap<String, Vec<Held>>,
-    /// The components that it has been seen to run, of those that others dial.
+    /// The components that it has been seen to run, of those that serve the whole cluster.
     pub(crate) servers: BTreeSet<String>,
     /// What was changed on it, by the sentence that tells it.
     pub(crate) changes: BTreeMap<String, Times>,

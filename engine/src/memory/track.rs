@@ -48,6 +48,8 @@ pub(crate) struct Track {
     pub(crate) untimed: u64,
     /// Whether it counts against the tenants' quota.
     pub(crate) is_tenants: bool,
+    /// Whether its cause keeps its component from working.
+    pub(crate) stops: bool,
     /// Whether any of its sightings was proof.
     pub(crate) is_proven: bool,
     /// If it was made from a stored incident and not from sightings, the state that this had.

@@ -6,7 +6,7 @@
 use firstfault_anatomy::component_of;
 use firstfault_catalog::signal::{BLIND, SILENT};
 use firstfault_catalog::{Catalog, Lasts};
-use firstfault_model::{Attributes, Event, Form, Incident, Signal};
+use firstfault_model::{Attributes, Event, Form, Incident, Signal, Source};
 
 use super::Snapshot;
 use crate::ledger::{Entry, Told};
@@ -48,8 +48,9 @@ impl Snapshot {
         // Whether its component is dead is not known, so only a success may end one that is logged once.
         let is_logged_once =
             catalog.cause(&incident.cause).is_some_and(|it| it.lasts == Lasts::UntilRecovery);
+        let was_read = incident.evidence.iter().any(|line| line.source == Source::State);
         let attributes = Attributes {
-            form: if is_logged_once { Form::State } else { Form::Sighting },
+            form: if is_logged_once || was_read { Form::State } else { Form::Sighting },
             severity: Some(incident.severity),
             ..Attributes::default()
         };

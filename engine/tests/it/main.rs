@@ -15,6 +15,7 @@ mod rebuilding;
 mod resolving;
 mod routine;
 mod source;
+mod state;
 mod steps;
 mod story;
 mod strangers;

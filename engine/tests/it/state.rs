@@ -1,0 +1,115 @@
+//! Faults that checks read from a node's state.
+
+use firstfault_catalog::signal;
+use firstfault_engine::Presence;
+use firstfault_model::{Attributes, Event, Form, Kind, Signal, Source, Strength};
+
+use crate::cluster::{Cluster, at};
+use crate::lines::*;
+
+/// A cause, its subject and its component.
+type Condition = (&'static str, &'static str, &'static str);
+
+const NO_INODES: Condition = ("host.disk-full", "/var/lib", "");
+
+fn event(cluster: &Cluster, node: &str, kind: Kind, name: &str, subject: &str) -> Event {
+    let (name, subject, time) = (name.to_owned(), subject.to_owned(), Some(at(cluster.now)));
+    Event {
+        node: node.to_owned(),
+        source: Source::State,
+        signal: Signal { kind, name, subject, ..Signal::default() },
+        first: time,
+        last: time,
+        count: 1,
+        ..Event::default()
+    }
+}
+
+/// One report of the check that reads `condition`, which has held `since` then, or does not hold.
+fn report(cluster: &mut Cluster, node: &str, condition: Condition, since: Option<i64>) {
+    let (cause, subject, component) = condition;
+    let mut fault = event(cluster, node, Kind::Fault, cause, subject);
+    fault.signal.attributes = Attributes {
+        form: Form::State,
+        strength: Strength::Proof,
+        check: Some(format!("{cause} {subject}")),
+        ..Attributes::default()
+    };
+    let check = fault.signal.attributes.check.clone().unwrap_or_default();
+    cluster.engine.observe(&match since.map(at) {
+        first @ Some(_) => Event { first, component: component.to_owned(), ..fault },
+        None => event(cluster, node, Kind::Success, cause, ""),
+    });
+    cluster.engine.observe(&event(cluster, node, Kind::Success, signal::STATE_READ, &check));
+}
+
+/// Reports `condition` as new, for `seconds`, while `meanwhile` is done at each report.
+fn hold_with(
+    cluster: &mut Cluster,
+    node: &str,
+    condition: Condition,
+    seconds: i64,
+    meanwhile: impl Fn(&mut Cluster),
+) {
+    let since = Some(cluster.now);
+    cluster.repeat(seconds, |cluster| {
+        report(cluster, node, condition, since);
+        meanwhile(cluster);
+    });
+}
+
+fn hold(cluster: &mut Cluster, node: &str, condition: Condition, seconds: i64) {
+    hold_with(cluster, node, condition, seconds, |_| {});
+}
+
+#[test]
+fn only_its_check_ends_a_state() {
+    let mut cluster = Cluster::new();
+    hold_with(&mut cluster, "n2", NO_INODES, 40, |cluster| cluster.log("n2", DISK_FULL));
+    cluster.log("n2", POD_STARTED);
+    cluster.wait(3600);
+    assert_eq!(cluster.live(), ["host.disk-full open critical n2"]);
+    report(&mut cluster, "n2", NO_INODES, None);
+    cluster.wait(5);
+    assert_eq!(cluster.told, ["opened host.disk-full", "resolved host.disk-full"]);
+    assert_eq!(cluster.ending("host.disk-full"), "recovered");
+}
+
+#[test]
+fn the_end_of_a_state_ends_the_lines_about_it() {
+    let mut cluster = Cluster::new();
+    hold_with(&mut cluster, "n2", NO_INODES, 40, |cluster| cluster.log("n2", DISK_FULL));
+    report(&mut cluster, "n2", NO_INODES, None);
+    cluster.wait(11);
+    assert_eq!(cluster.ending("host.disk-full"), "recovered");
+}
+
+#[test]
+fn a_state_that_began_just_before_a_reboot_pages_no_one() {
+    let mut cluster = Cluster::new();
+    hold(&mut cluster, "n2", NO_INODES, 10);
+    cluster.agents.insert("n2", Presence::Goodbye);
+    cluster.wait(90);
+    cluster.agents.insert("n2", Presence::Current);
+    cluster.wait(3);
+    report(&mut cluster, "n2", NO_INODES, None);
+    cluster.wait(60);
+    assert_eq!((&cluster.told, cluster.incidents.len()), (&vec![], 0));
+}
+
+#[test]
+fn a_state_outlives_a_restart_of_its_agent_a_missed_look_and_a_lost_snapshot() {
+    let mut cluster = Cluster::new();
+    hold(&mut cluster, "n2", NO_INODES, 40);
+    cluster.wait(200);
+    hold(&mut cluster, "n2", NO_INODES, 10);
+    report(&mut cluster, "n2", NO_INODES, None);
+    cluster.wait(2);
+    hold(&mut cluster, "n2", NO_INODES, 10);
+    cluster.lose_snapshot();
+    cluster.wait(1000);
+    assert_eq!(cluster.told, ["opened host.disk-full"]);
+    report(&mut cluster, "n2", NO_INODES, None);
+    cluster.wait(20);
+    assert_eq!(cluster.ending("host.disk-full"), "recovered");
+}
