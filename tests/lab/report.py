@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from .result import Result
 
 HEADINGS = (
-    *("scenario", "result", "cause", "nodes", "pending", "open", "first log line"),
+    *("scenario", "result", "cause", "nodes", "pending", "open", "NotReady", "first log line"),
     *("connect to pending", "connect to notified", "resolved", "error lines", "sent"),
 )
 
@@ -26,12 +26,12 @@ def _rows(result: Result) -> Iterator[tuple[str, ...]]:
     head = (result.scenario, "FAIL" if result.failures else "pass")
     tail = (_number(result.error_lines), ", ".join(result.notifications) or "none")
     if not result.rows:
-        yield (*head, "none", *[""] * 7, *tail)
+        yield (*head, "none", *[""] * 8, *tail)
     for row in result.rows:
         cause = row.cause if row.severity == "critical" else f"{row.cause} ({row.severity})"
         nodes = ",".join(node.removeprefix("node") for node in row.nodes)
         connects = (row.connect_to_pending, row.connect_to_notified)
-        times = (row.pending, row.opened, row.logged, *connects, row.resolved)
+        times = (row.pending, row.opened, row.not_ready, row.logged, *connects, row.resolved)
         yield (*head, cause, nodes, *map(_number, times), *tail)
         head = tail = ("", "")
 

@@ -23,6 +23,10 @@ class Row:
     connect_to_notified: float | None
     # From the healing.
     resolved: float | None
+    # For a fault in a node's state: from the end of the injection.
+    state_to_pending: float | None = None
+    # And from its start until Kubernetes marked a node NotReady, if it did.
+    not_ready: float | None = None
 
 
 @dataclass

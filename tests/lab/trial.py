@@ -13,13 +13,14 @@ from . import keep, loglines, verdict
 from .api import Json
 from .isolation import set_cpu_shares
 from .lab import Lab
+from .readiness import FirstNotReady
 from .result import Result, Row
 from .scenario import Expect, Scenario, Step
 from .scenarios import SCENARIOS
 from .shell import eventually, wait_for
 from .syns import FirstSyn
 
-# From the first broken connect.
+# From the first broken connect. A state is pending as soon after it is injected.
 PENDING_WITHIN, NOTIFIED_WITHIN = 10, 45
 # Longer than any hold time: by then a pending incident has opened or been withdrawn.
 LONGEST_HOLD = 200
@@ -31,6 +32,7 @@ class Trial:
         self.result = Result(scenario.name, lab.failures, notes=lab.notes, watch=lab.watch)
         self._found: dict[int, Json] = {}
         self._syns: dict[int, FirstSyn] = {}
+        self._not_ready: FirstNotReady | None = None
 
     def run(self) -> None:
         self._boot()
@@ -38,6 +40,8 @@ class Trial:
         for index, expect in enumerate(self.scenario.expect):
             if expect.connects:
                 self._syns[index] = FirstSyn(self.lab.cluster.nodes, expect.connects)
+        if any(expect.is_state for expect in self.scenario.expect):
+            self._not_ready = FirstNotReady(self.lab.cluster.api)
         self.result.injected_at = injected_at = time.time()
         faults = ExitStack()
         for fault in self.scenario.inject:
@@ -138,6 +142,10 @@ class Trial:
                 connect_to_notified=_between(connect, notified),
                 resolved=_between(healed_at, resolved),
             )
+            if expect.is_state and self._not_ready:
+                row.state_to_pending = _between(self.result.injection_done_at, pending)
+                row.not_ready = _between(injected_at, self._not_ready.time)
+                self.result.failures += _behind_kubernetes(row, _between(injected_at, notified))
             self.result.rows.append(row)
             self.result.failures += _too_slow(expect, row)
 
@@ -162,6 +170,15 @@ def _too_slow(expect: Expect, row: Row) -> list[str]:
         for state, (took, bound) in bounds.items()
         if took is not None and took > bound
     ]
+
+
+def _behind_kubernetes(row: Row, notified: float | None) -> list[str]:
+    failures = []
+    if (took := row.state_to_pending) is not None and took > PENDING_WITHIN:
+        failures.append(f"{row.cause} was pending after {took} s, not within {PENDING_WITHIN} s")
+    if notified is not None and row.not_ready is not None and notified > row.not_ready:
+        failures.append(f"{row.cause} was notified at {notified} s, after a node was NotReady")
+    return failures
 
 
 def main(name: str, binary: Path, directory: Path) -> None:
