@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from tests.lab.shell import LabError
 
-from . import agent, collector, diagnose, engine, growth, kernel, limits, soak
+from . import agent, collector, diagnose, engine, growth, kernel, limits, node, soak
 from .settings import REPOSITORY, BenchError, Row, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "calm": agent.calm,
     "storm": agent.storm,
     "idle": agent.idle,
+    "node": node.idle,
     "text": diagnose.text,
     "paste": diagnose.paste,
     "limits": limits.limits,
@@ -34,7 +35,8 @@ SIZES = {
     "agents": (5000, "agents that load the collector"),
     "signals": (100_000, "signals a second, from all of them"),
     "history": (1_000_000, "resolved incidents in the collector's store"),
-    "seconds": (60, "how long `idle` and `collector` are watched"),
+    "pods": (500, "pods on the node of `node`"),
+    "seconds": (60, "how long `idle`, `node` and `collector` are watched"),
     "minutes": (30, "how long `soak` lasts"),
 }
 

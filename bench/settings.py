@@ -40,6 +40,7 @@ class Settings:
     agents: int
     signals: int
     history: int
+    pods: int
     seconds: int
     minutes: int
 
