@@ -65,10 +65,10 @@ def _measure(binary: Path, pods: int, seconds: int) -> list[Cost]:
     packaged.join_the_hub()(lab)
     node.systemctl("unset-environment", "FIRSTFAULT_RECORD")
     node.systemctl("restart", "firstfault-agent")
-    costs = []
+    costs, settled = [], time.monotonic() + SETTLING
     for before, count in ((0, pods // 10), (pods // 10, pods)):
         _add_pods(lab, node, f"idle-{count}", count - before)
-        time.sleep(SETTLING)
+        time.sleep(max(60, settled - time.monotonic()))
         agent, mirror = (_pid(node, command) for command in ("agent", "mirror"))
         agent_cpu, mirror_cpu = cpu_seconds(agent), cpu_seconds(mirror)
         time.sleep(seconds)

@@ -95,7 +95,7 @@ fn open_logs(
         }
         Err(error) => return Err(error),
     }
-    logs.push(Box::new(CompressedFiles::beside(&files, catalog)));
+    logs.push(Box::new(CompressedFiles::beside(&mut files, catalog)));
     logs.push(Box::new(files));
     Ok(logs)
 }

@@ -36,7 +36,7 @@ struct OpenFile {
 
 impl CompressedFiles {
     /// Those that lie beside the logs that `files` follows.
-    pub(crate) fn beside(files: &FileSource, catalog: &Catalog) -> Self {
+    pub(crate) fn beside(files: &mut FileSource, catalog: &Catalog) -> Self {
         let (zone, waiting) = (files.zone.clone(), files.finder.find(catalog).compressed);
         Self { zone, waiting, current: None, opened: Vec::new(), problems: Vec::new() }
     }

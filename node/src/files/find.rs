@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use firstfault_anatomy::anatomy;
 use firstfault_catalog::Catalog;
 
+use super::folders::PodFolders;
 use super::pods::Pod;
 use crate::buffer::Rules;
 use crate::options::{SourceError, SourceOptions, under};
@@ -54,6 +55,7 @@ pub(super) struct Finder {
     /// The root under which to look for the machine's own files, if at all.
     root: Option<PathBuf>,
     pub(super) includes_syslog: bool,
+    pod_folders: PodFolders,
 }
 
 impl Finder {
@@ -64,6 +66,7 @@ impl Finder {
             patterns: options.log_files.clone(),
             root: is_own.then(|| options.root.clone()),
             includes_syslog: false,
+            pod_folders: PodFolders::default(),
         })
     }
 
@@ -75,7 +78,7 @@ impl Finder {
         self.patterns.iter().cloned().chain(self.root.iter().map(|_| MACHINE.to_owned())).collect()
     }
 
-    pub(super) fn find(&self, catalog: &Catalog) -> Findings {
+    pub(super) fn find(&mut self, catalog: &Catalog) -> Findings {
         let mut findings = Findings::default();
         // Each folder is listed once, for the rotated files of all the logs in it.
         let mut folders = BTreeMap::<PathBuf, Vec<(PathBuf, &str)>>::new();
@@ -115,7 +118,9 @@ impl Finder {
             }
         }
         if let Some(root) = &self.root {
-            findings.add_pods(&under(root, "/var/log/pods"), catalog);
+            let parent = under(root, "/var/log/pods");
+            let folders = findings.checked(&parent, self.pod_folders.wanted(&parent, catalog));
+            findings.add_pods(folders.unwrap_or_default(), catalog);
         }
         let places: HashSet<&str> = findings.files.iter().map(|found| &*found.place).collect();
         let unmatched = self.patterns.iter().filter(|pattern| !places.contains(pattern.as_str()));
@@ -138,13 +143,11 @@ impl Findings {
     }
 
     /// `NAMESPACE_POD_UID/CONTAINER/N.log`.
-    fn add_pods(&mut self, pods: &Path, catalog: &Catalog) {
-        for folder in self.list(pods) {
+    fn add_pods(&mut self, folders: Vec<PathBuf>, catalog: &Catalog) {
+        for folder in folders {
             let Some(pod) = Pod::of_folder(name(&folder)) else { continue };
             if pod.is_clusters {
                 self.cluster_pods.insert(pod.uid.to_owned());
-            } else if catalog.containers_in(pod.namespace).next().is_none() {
-                continue;
             }
             for container in self.list(&folder) {
                 let Some(rules) = pod.rules_for(name(&container), catalog) else { continue };

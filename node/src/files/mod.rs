@@ -6,6 +6,7 @@
 
 mod compressed;
 mod find;
+mod folders;
 mod pods;
 mod tail;
 #[cfg(test)]

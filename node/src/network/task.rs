@@ -25,7 +25,7 @@ const ALIVE_EVERY: Duration = Duration::from_secs(20);
 /// How old the settings may be: for a process not seen before, during a fault, and otherwise.
 const SETTINGS_FOR_NEWCOMER: Duration = Duration::from_millis(900);
 const SETTINGS_IN_TROUBLE: Duration = Duration::from_secs(4);
-const SETTINGS_AT_REST: Duration = Duration::from_secs(120);
+const SETTINGS_AT_REST: Duration = Duration::from_mins(10);
 /// How old a name's addresses may be: to explain a connect, and otherwise.
 const NAMES_FOR_CONNECT: Duration = Duration::from_secs(15);
 const NAMES_AT_REST: Duration = Duration::from_secs(300);
