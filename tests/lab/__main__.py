@@ -76,6 +76,8 @@ def run_all(scenarios: list[Scenario], jobs: int, keep: Path | None, record: boo
     cache.root_tree()
     for release in {scenario.layout.release for scenario in scenarios}:
         cache.programs(release)
+    if any(scenario.layout.kubeadm for scenario in scenarios):
+        cache.coredns()
     runs = keep.resolve() if keep else Path(tempfile.mkdtemp(prefix="firstfault-lab-"))
     with ThreadPoolExecutor(jobs) as pool:
         futures = {}

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .names import API_IP, APP_IMAGE, NODE_IPS, WORK
-from .pki import Certificate
 from .shell import TRANSIENT, LabError, put
 
 Json = dict[str, Any]
@@ -39,15 +38,18 @@ def kubeconfig(server: str, ca: str, certificate: str, key: str) -> str:
 class Api:
     """Acts as the cluster's administrator. `kubeconfig` lets kubectl or helm do so in the hub."""
 
-    def __init__(self, ca: Certificate) -> None:
-        admin = Certificate("kubernetes-admin", ca, group="system:masters")
-        pem, ca_file = WORK / "admin.pem", WORK / "ca.pem"
-        put(pem, admin.pem + admin.key_pem)
-        put(ca_file, ca.pem)
+    def __init__(self) -> None:
         self.kubeconfig = WORK / "admin.conf"
+        self._tls: ssl.SSLContext | None = None
+
+    def log_in(self, ca: str, certificate_and_key: str) -> None:
+        pem, ca_file = WORK / "admin.pem", WORK / "ca.pem"
+        put(pem, certificate_and_key)
+        put(ca_file, ca)
         put(self.kubeconfig, kubeconfig(API_IP, str(ca_file), str(pem), str(pem)), 0o600)
-        self._tls = ssl.create_default_context(cafile=ca_file)
-        self._tls.load_cert_chain(pem)
+        tls = ssl.create_default_context(cafile=ca_file)
+        tls.load_cert_chain(pem)
+        self._tls = tls
 
     def get(self, path: str) -> Json:
         return self._request("GET", path)
@@ -59,6 +61,8 @@ class Api:
         self._request("DELETE", f"{path}?propagationPolicy=Background")
 
     def _request(self, method: str, path: str, body: str | None = None) -> Json:
+        if self._tls is None:
+            raise LabError("there is no cluster yet")
         connection = http.client.HTTPSConnection(API_IP, 6443, context=self._tls, timeout=15)
         with contextlib.closing(connection):
             connection.request(method, path, body, {"Content-Type": "application/json"})

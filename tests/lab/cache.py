@@ -1,4 +1,4 @@
-"""What every lab shares, made on first use: a Debian tree, and releases of Kubernetes."""
+"""What every lab shares, made on first use: a Debian tree, Kubernetes and CoreDNS."""
 
 import fcntl
 import hashlib
@@ -44,6 +44,13 @@ def programs(release: str = CURRENT_RELEASE) -> Path:
         run("micromamba", "create", "-y", "-q", "-p", into, "-c", "conda-forge", "etcd", *wanted)
 
     return _cached(f"kubernetes-{release}", fetch) / "bin"
+
+
+def coredns() -> Path:
+    def fetch(into: Path) -> None:
+        run("micromamba", "create", "-y", "-q", "-p", into, "-c", "conda-forge", "coredns")
+
+    return _cached("coredns", fetch) / "bin/coredns"
 
 
 def _cached(name: str, make: Callable[[Path], None]) -> Path:

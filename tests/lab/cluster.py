@@ -2,11 +2,11 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
 from . import cache, components
 from .api import APPS, Api, Jobs, kubeconfig, pod, replicated
 from .hub import Hub
+from .kubeadm.installer import Kubeadm
 from .names import (
     API,
     API_HOSTS,
@@ -24,8 +24,6 @@ from .pki import YEAR, Certificate
 from .shell import wait_for
 
 CONTROL_PLANE = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-# The servers link no library, but are position-independent.
-LOADER = "lib64/ld-linux-x86-64.so.2"
 CONTAINERD_LIMITS = "[Service]\nExecStartPre=\nOOMScoreAdjust=0\nLimitNOFILE=16384\n"
 
 
@@ -36,35 +34,39 @@ class Layout:
     release: str = cache.CURRENT_RELEASE
     etcd_members: int = 1
     static_pods: bool = False
+    # The machines boot with the packaged kubelet and no cluster. `kubeadm.steps` make one.
+    kubeadm: bool = False
 
 
 class Cluster:
+    # Only in a layout with kubeadm.
+    kubeadm: Kubeadm
+
     def __init__(self, hub: Hub, layout: Layout) -> None:
         self.layout = layout
         self.programs = cache.programs(layout.release)
         self.nodes = [Node(name, self.programs) for name in NODE_IPS]
         self.ca, self.etcd_ca = Certificate("kubernetes"), Certificate("etcd-ca")
-        self.api = Api(self.ca)
+        self.api = Api()
         self.jobs = Jobs(self.api)
         self._members = self.nodes[: layout.etcd_members]
         self._add = components.add_static_pod if layout.static_pods else components.add_unit
-        if layout.static_pods:
-            for name in CONTROL_PLANE:
-                files = {f"bin/{name}": self.programs / name, LOADER: Path("/", LOADER)}
-                hub.images.build(components.image_of(name), files, [name])
-        for number, node in enumerate(self.nodes, 1):
-            self._install_runtime(node, hub, f"10.244.{number}.0/24")
-            self._install_kubelet(node)
-        for node in self._members:
-            self._install_etcd(node)
-        self._install_apiserver(self.nodes[0])
-        self._install_controllers(self.nodes[0])
+        for node in self.nodes:
+            self._install_runtime(node, hub)
+        if layout.kubeadm:
+            self.kubeadm = Kubeadm(hub, self.nodes, self.programs, self.api)
+        else:
+            self._install_kubernetes(hub)
 
     def start(self) -> None:
-        """Boots every node at once, and returns when a pod runs on each."""
+        """Boots every node at once. If they are a cluster, returns when a pod runs on each."""
         for node in self.nodes:
             node.boot()
-        self.wait_for_api()
+        if not self.layout.kubeadm:
+            self.wait_for_api()
+            self.start_workload()
+
+    def start_workload(self) -> None:
         self.api.create(f"{APPS}/daemonsets", replicated("web", pod("web")))
         wait_for(
             "a pod on each node",
@@ -82,20 +84,38 @@ class Cluster:
     def kubelet_certificate(self, name: str, lifetime: int = YEAR) -> Certificate:
         return Certificate(f"system:node:{name}", self.ca, group="system:nodes", lifetime=lifetime)
 
-    def _install_runtime(self, node: Node, hub: Hub, subnet: str) -> None:
+    def _install_runtime(self, node: Node, hub: Hub) -> None:
         # Overlays do not stack, so images need a file system of their own.
-        node.add_disk("/var/lib/containerd", "1g" if self.layout.static_pods else "128m")
+        size = "2g" if self.layout.kubeadm else "1g" if self.layout.static_pods else "128m"
+        node.add_disk("/var/lib/containerd", size)
+        node.add_disk("/var/lib/kubelet", "2g")
         node.write("/etc/systemd/system/containerd.service.d/limits.conf", CONTAINERD_LIMITS)
         node.write(CONTAINERD_CONFIG, (FILES / "containerd.toml").read_text())
         for host in (REGISTRY, REDIRECTOR):
             node.write(f"/etc/containerd/certs.d/{host}/ca.crt", hub.registry_ca.pem)
+
+    def _install_kubernetes(self, hub: Hub) -> None:
+        """By hand, which is quicker than kubeadm, and can date certificates to the second."""
+        admin = Certificate("kubernetes-admin", self.ca, group="system:masters")
+        self.api.log_in(self.ca.pem, admin.pem + admin.key_pem)
+        if self.layout.static_pods:
+            for name in CONTROL_PLANE:
+                hub.images.build_server(components.image_of(name), self.programs / name)
+        for number, node in enumerate(self.nodes, 1):
+            self._install_pod_network(node, f"10.244.{number}.0/24")
+            self._install_kubelet(node)
+        for node in self._members:
+            self._install_etcd(node)
+        self._install_apiserver(self.nodes[0])
+        self._install_controllers(self.nodes[0])
+
+    def _install_pod_network(self, node: Node, subnet: str) -> None:
         ipam = {"type": "host-local", "ranges": [[{"subnet": subnet}]]}
         bridge = {"type": "bridge", "bridge": "cni0", "isGateway": True, "ipam": ipam}
         network = {"cniVersion": "1.0.0", "name": "podnet", "plugins": [bridge]}
         node.write(CNI_CONFIG, json.dumps(network))
 
     def _install_kubelet(self, node: Node) -> None:
-        node.add_disk("/var/lib/kubelet", "2g")
         node.path("/etc/kubernetes/manifests").mkdir(parents=True)
         node.write(KUBELET_CONFIG, (FILES / "kubelet.yaml").read_text())
         node.write(f"{PKI}/ca.crt", self.ca.pem)

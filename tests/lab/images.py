@@ -11,6 +11,8 @@ from pathlib import Path
 from .shell import put
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+# The servers link no library, but are position-independent.
+LOADER = "lib64/ld-linux-x86-64.so.2"
 
 
 class ImageStore:
@@ -40,6 +42,11 @@ class ImageStore:
             "layers": [layer],
         }
         self.add_manifest(image, json.dumps(manifest).encode())
+
+    def build_server(self, image: str, program: Path) -> None:
+        """An image of etcd, or of one of Kubernetes' servers."""
+        files = {f"bin/{program.name}": program, LOADER: Path("/", LOADER)}
+        self.build(image, files, [program.name])
 
     def add_blob(self, image: str, data: bytes) -> str:
         return self._link(image, data, "_layers")

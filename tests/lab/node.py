@@ -38,6 +38,7 @@ class Node:
         self.write("/etc/hosts", "".join(f"{ip} {host}\n" for host, ip in hosts.items()))
         self.write("/etc/systemd/journald.conf", "[Journal]\nReadKMsg=no\nAudit=\n")
         self.write("/etc/systemd/system.conf", "[Manager]\nDefaultTimeoutStopSec=10s\n")
+        self.write("/etc/sysctl.d/kubernetes.conf", "net.ipv4.ip_forward = 1\n")
         for unit in MASKED:
             self.path(f"/etc/systemd/system/{unit}").symlink_to("/dev/null")
 
@@ -95,6 +96,8 @@ class Node:
             return self._pid
 
         wait_for(f"{self.name} to boot", is_systemd, 60)
+        # From outside, since /proc/sys is read-only inside.
+        run("nsenter", "--target", self._pid, "--net", "sysctl", "net.ipv4.ip_forward=1")
 
     def power_off(self) -> None:
         self.run("systemctl", "poweroff", check=False)

@@ -1,0 +1,1 @@
+"""Machines that real kubeadm makes into a cluster. Use them with `Layout(kubeadm=True)`."""
