@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use crate::TlsEnd;
+
 /// The `[layout]` of a file. `docs/anatomy.md` describes each key.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +26,10 @@ pub struct Layout {
     pub settings: Vec<String>,
     /// How the names of its packages begin, and of its files in folders that all share.
     pub packages: Vec<String>,
+    /// The ends of its TLS connections.
+    pub tls: Vec<TlsEnd>,
+    /// Text in the paths of the certificates that it renews by itself.
+    pub renews: Vec<String>,
     /// The folders of static pods.
     pub manifests: Vec<String>,
     /// How its executables are usually started.

@@ -11,6 +11,7 @@ mod distribution;
 mod layout;
 mod names;
 mod service;
+mod tls;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -25,6 +26,7 @@ pub use distribution::Distribution;
 pub use layout::{DiallerKind, Layout, UsualStart};
 pub use names::{component_of, program_names};
 pub use service::{Quorum, Service};
+pub use tls::{Need, Sources, TlsEnd};
 
 /// Each file's name without `.toml`, and its text.
 type Files = &'static [(&'static str, &'static str)];

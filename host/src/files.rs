@@ -42,7 +42,12 @@ impl Files {
         Ok(bytes)
     }
 
-    /// The same as text, if it can be read.
+    /// The metadata of what [`bytes`](Self::bytes) would read.
+    pub fn metadata(&self, path: impl AsRef<Path>) -> io::Result<fs::Metadata> {
+        self.open(path.as_ref())?.metadata()
+    }
+
+    /// A regular file as text, if it can be read.
     pub fn text(&self, path: impl AsRef<Path>) -> Option<String> {
         String::from_utf8(self.bytes(path).ok()?).ok()
     }

@@ -112,5 +112,6 @@ pub(crate) fn assignments(texts: impl Iterator<Item = impl AsRef<str>>) -> Envir
 fn is_of_use(name: &str) -> bool {
     name.to_ascii_uppercase().ends_with("_PROXY")
         || matches!(name, "SSL_CERT_FILE" | "SSL_CERT_DIR" | "K3S_URL" | "RKE2_URL")
-        || matches!(name, "ETCD_NAME" | "ETCD_INITIAL_CLUSTER" | "ETCD_PEER_TRUSTED_CA_FILE")
+        || matches!(name, "ETCD_NAME" | "ETCD_INITIAL_CLUSTER" | "ETCD_LISTEN_CLIENT_URLS")
+        || name.starts_with("ETCD_") && name.ends_with("_FILE")
 }

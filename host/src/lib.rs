@@ -6,6 +6,7 @@ mod files;
 pub mod invocation;
 pub mod processes;
 pub mod systemd;
+pub mod tls;
 mod trust;
 
 pub use files::{Files, strings};

@@ -4,6 +4,7 @@
 //! A [`Watcher`] runs every check for as long as it lives, and [`read_once`] runs them once. Each
 //! check has a thread of its own, so a call that never returns, as on a hung mount, stops no other.
 
+mod certificates;
 mod check;
 mod condition;
 mod inventory;
@@ -30,8 +31,7 @@ pub fn checks() -> Vec<Box<dyn Check>> {
         // Resources.
 
         // Settings.
-
-        // Certificates.
+        certificates::checks(),
     ];
     groups.into_iter().flatten().collect()
 }

@@ -1,8 +1,10 @@
 //! What the agent may see of one file.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
-/// The top-level keys that `node/src/network/settings` reads. A kubeconfig's `users` is not one.
+/// The top-level keys that `node/src/network/settings` reads. Each is kept whole.
 const SETTINGS: &[&str] = &[
     // A kubeconfig, and a component's file that names one.
     "clusters",
@@ -18,6 +20,26 @@ const SETTINGS: &[&str] = &[
     "data-dir",
     "datastore-endpoint",
     "datastore-cafile",
+];
+
+/// What `state/src/certificates` reads, by its path through mappings and lists. Nothing beside it
+/// is kept, so a kubeconfig's user loses its key, token, password and `exec`.
+const CERTIFICATE_SETTINGS: &[&str] = &[
+    "users.name",
+    "users.user.client-certificate",
+    "users.user.client-certificate-data",
+    // The kubelet.
+    "address",
+    "port",
+    "tlsCertFile",
+    "rotateCertificates",
+    "serverTLSBootstrap",
+    "authentication.x509.clientCAFile",
+    // etcd.
+    "listen-client-urls",
+    "advertise-client-urls",
+    "client-transport-security.cert-file",
+    "client-transport-security.trusted-ca-file",
 ];
 
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
@@ -46,7 +68,7 @@ fn settings(text: &str) -> Option<String> {
     mapping.retain(|key, value| match key.as_str() {
         // The agent probes only an etcd. An SQL database's URL holds its password.
         Some("datastore-endpoint") => value.as_str().is_some_and(|urls| urls.starts_with("http")),
-        key => key.is_some_and(|key| SETTINGS.contains(&key)),
+        key => key.is_some_and(|key| prune(key, value, SETTINGS.contains(&key))),
     });
     if mapping.is_empty() {
         return None;
@@ -54,6 +76,31 @@ fn settings(text: &str) -> Option<String> {
     let mut yaml = String::new();
     YamlEmitter::new(&mut yaml).dump(&Yaml::Hash(mapping)).ok()?;
     Some(yaml)
+}
+
+/// Removes from the `value` at `path` what is not listed, unless all of it `is_listed`, and any key
+/// that someone put beside a certificate. Says whether anything is left.
+fn prune(path: &str, value: &mut Yaml, is_listed: bool) -> bool {
+    let is_kept = is_listed || CERTIFICATE_SETTINGS.contains(&path);
+    match value {
+        Yaml::Hash(mapping) => {
+            mapping.retain(|key, value| {
+                key.as_str().is_some_and(|key| prune(&format!("{path}.{key}"), value, is_listed))
+            });
+            !mapping.is_empty()
+        }
+        Yaml::Array(list) => {
+            list.retain_mut(|value| prune(path, value, is_listed));
+            !list.is_empty()
+        }
+        Yaml::String(text) if is_kept && path.ends_with("-data") => {
+            let pem = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).unwrap_or_default();
+            *text = BASE64_STANDARD.encode(certificates(&String::from_utf8_lossy(&pem)));
+            true
+        }
+        Yaml::String(text) => is_kept && !text.contains("PRIVATE KEY-----"),
+        _ => is_kept,
+    }
 }
 
 fn certificates(text: &str) -> String {

@@ -46,6 +46,7 @@ const FILES: &[(&str, Filter)] = &[
     ("var/lib/rancher/*/server/tls/**/*.crt", Filter::Public),
     // k0s and minikube.
     ("var/lib/k0s/*.conf", Filter::Public),
+    ("var/lib/k0s/kubelet/pki/*", Filter::Public),
     ("var/lib/k0s/pki/**/*", Filter::Public),
     ("var/lib/minikube/certs/**/*", Filter::Public),
 ];

@@ -5,7 +5,11 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use tempfile::{TempDir, tempdir};
+
+use yaml_rust2::YamlLoader;
 
 use super::{MAX_DEPTH, Mirror, Mounts, find};
 
@@ -69,6 +73,42 @@ fn a_file_keeps_what_the_agent_reads_and_loses_its_secrets() {
         let seen = scratch.seen(path).unwrap();
         assert!(seen.contains(kept) && !seen.contains("SECRET"), "{path}: {seen}");
     }
+}
+
+#[test]
+fn a_kubeconfig_keeps_its_certificates_and_no_key_wherever_that_is_put() {
+    let [public, key, both] = [CERTIFICATE, KEY, &[KEY, CERTIFICATE, KEY].concat()]
+        .map(|pem| BASE64_STANDARD.encode(pem));
+    let kubeconfig = format!(
+        "
+clusters: [{{name: a, cluster: {{certificate-authority-data: {both}}}}}]
+users:
+- name: usual
+  user: {{client-certificate-data: {public}, client-key-data: &key {key}, token: SECRET}}
+- {{name: both, user: {{client-certificate-data: {both}, password: SECRET}}}}
+- {{name: swapped, user: {{client-certificate-data: *key, client-key-data: {public}}}}}
+- {{name: not-encoded, user: {{client-certificate-data: {KEY:?}, client-certificate: {KEY:?}}}}}
+- {{name: nested, user: {{client-certificate: {{key: SECRET}}}}}}
+- name: files
+  user: {{client-certificate: /a.crt, client-key: SECRET, exec: {{env: [{{name: SECRET}}]}}}}
+"
+    );
+    let expected = format!(
+        "
+clusters: [{{name: a, cluster: {{certificate-authority-data: {public}}}}}]
+users:
+- {{name: usual, user: {{client-certificate-data: {public}}}}}
+- {{name: both, user: {{client-certificate-data: {public}}}}}
+- {{name: swapped, user: {{client-certificate-data: ''}}}}
+- {{name: not-encoded, user: {{client-certificate-data: ''}}}}
+- {{name: nested}}
+- {{name: files, user: {{client-certificate: /a.crt}}}}
+"
+    );
+    let mut scratch = Scratch::new();
+    scratch.write("etc/kubernetes/admin.conf", &kubeconfig);
+    let seen = scratch.seen("etc/kubernetes/admin.conf").unwrap();
+    assert_eq!(YamlLoader::load_from_str(&seen), YamlLoader::load_from_str(&expected));
 }
 
 #[test]

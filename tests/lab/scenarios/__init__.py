@@ -1,9 +1,9 @@
 """Every scenario, by name."""
 
-from . import control_plane, kubeadm, lifecycle, nodes, packages, quiet, registry
+from . import certificates, control_plane, kubeadm, lifecycle, nodes, packages, quiet, registry
 
 SCENARIOS = {
     scenario.name: scenario
-    for group in (registry, control_plane, nodes, lifecycle, packages, quiet, kubeadm)
+    for group in (registry, control_plane, nodes, lifecycle, packages, quiet, kubeadm, certificates)
     for scenario in group.SCENARIOS
 }

@@ -1,22 +1,15 @@
 //! A TLS handshake that judges the certificate as the component would, and finishes either way.
-//!
-//! Aborting would make the server log a bad certificate. Finishing is safe, as a probe sends
-//! nothing secret and believes nothing that it is told.
-
-use std::sync::{Arc, Mutex};
 
 use firstfault_host::Files;
+use firstfault_host::tls::{capturing_client, provider};
 use firstfault_model::Terminal;
 use jiff::Timestamp;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring};
+use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-};
+use rustls::{CertificateError, Error, RootCertStore};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -51,18 +44,9 @@ pub(super) async fn handshake(
 ) -> Result<(Handshake, Result<(), Stop>), Stop> {
     let host = checks.server_name.as_ref().unwrap_or(&endpoint.authority.host);
     let name = ServerName::try_from(host.clone()).map_err(|_| Stop::CannotTell)?;
-    let provider = provider();
-    let algorithms = provider.signature_verification_algorithms;
-    let capturing = Arc::new(CapturingVerifier { algorithms, chain: Mutex::default() });
-    let config = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|_| Stop::CannotTell)?
-        .dangerous()
-        .with_custom_certificate_verifier(capturing.clone())
-        .with_no_client_auth();
-
-    let connected = TlsConnector::from(Arc::new(config)).connect(name.clone(), stream).await;
-    let chain = capturing.chain.lock().map(|chain| chain.clone()).unwrap_or_default();
+    let (config, capturing) = capturing_client().map_err(|_| Stop::CannotTell)?;
+    let connected = TlsConnector::from(config).connect(name.clone(), stream).await;
+    let chain = capturing.chain();
     let handshake = match connected {
         Ok(stream) => Handshake::Done(Box::new(stream)),
         Err(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
@@ -70,17 +54,13 @@ pub(super) async fn handshake(
             _ => Handshake::Refused,
         },
     };
+    let algorithms = provider().signature_verification_algorithms;
     let flaw = find_flaw(&chain, &name, &checks.roots, files, algorithms);
     let verdict = flaw.map_or(Ok(()), |(terminal, flaw)| {
         let finding = Some(format!("The certificate of {} {flaw}.", endpoint.authority));
         Err(Stop::Failed { terminal, what: format!("its certificate {flaw}"), finding })
     });
     Ok((handshake, verdict))
-}
-
-pub(super) fn provider() -> Arc<CryptoProvider> {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
-    Arc::new(ring::default_provider())
 }
 
 /// What Go would object to. rustls is stricter, so its other objections are passed over.
@@ -179,50 +159,5 @@ fn names(presented: &[String]) -> String {
         0 => "no name".to_owned(),
         1..=MOST => names.join(", "),
         all => format!("{} and {} more", names.join(", "), all - MOST),
-    }
-}
-
-/// Accepts any server, and keeps the chain that it showed.
-#[derive(Debug)]
-struct CapturingVerifier {
-    algorithms: WebPkiSupportedAlgorithms,
-    chain: Mutex<Vec<CertificateDer<'static>>>,
-}
-
-impl ServerCertVerifier for CapturingVerifier {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        if let Ok(mut chain) = self.chain.lock() {
-            chain.extend([leaf].into_iter().chain(intermediates).map(|it| it.clone().into_owned()));
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        _: &[u8],
-        _: &CertificateDer<'_>,
-        _: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        Ok(HandshakeSignatureValid::assertion())
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }
