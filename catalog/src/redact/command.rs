@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::named::{LONGEST_ARGUMENT, glance, next_argument, value};
-use super::syntax::{Key, bounded, run_end};
+use super::syntax::{Key, bounded, closing_quote, is_delimiter, is_quote, quote_start, run_end};
 use super::table::Command;
 
+/// The most arguments without a `=` that stand in a row in a command.
+const MOST_PLAIN_ARGUMENTS: usize = 8;
 /// The longest group of short flags, such as `-fsSLu`.
 const LONGEST_GROUP: usize = 8;
 
@@ -53,4 +55,55 @@ pub(super) fn variable(text: &[u8], sign: usize) -> Option<Range<usize>> {
         && !name.iter().any(u8::is_ascii_lowercase);
     (is_variable && !glance(text, sign + 1).starts_with(b"/"))
         .then(|| value(text, sign + 1, b""))?
+}
+
+/// From the first `name=value` to the last, among the arguments that begin at `start`.
+pub(super) fn pairs(text: &[u8], mut start: usize) -> Option<Range<usize>> {
+    let (mut found, mut plain) = (None::<Range<usize>>, 0);
+    while plain < MOST_PLAIN_ARGUMENTS {
+        start = run_end(text, start, |byte| byte == b' ');
+        // A shell's line may go on after a backslash.
+        let gap = run_end(text, start, |byte| byte == b'\\');
+        if gap > start && text.get(gap).is_some_and(u8::is_ascii_whitespace) {
+            start = run_end(text, gap, |byte| byte.is_ascii_whitespace());
+        }
+        // Until there is a pair, nothing is skipped afterwards, so the search must stay short.
+        let near = if found.is_some() { text } else { bounded(text, start, LONGEST_ARGUMENT) };
+        let is_pair = near[start..argument_end(near, start)].contains(&b'=') && text[start] != b'-';
+        let end = argument_end(if is_pair { text } else { near }, start);
+        if end == start || matches!(&text[start..end], b"&&" | b"||" | b"|" | b";") {
+            break;
+        }
+        plain = if is_pair { 0 } else { plain + 1 };
+        if is_pair {
+            found = Some(found.map_or(start, |pairs| pairs.start)..end);
+        }
+        if text.get(end) != Some(&b' ') {
+            break;
+        }
+        start = end;
+    }
+    found
+}
+
+/// Where the shell's word at `start` ends: at a space outside its own quotes, or at the quote that
+/// closes a string around the command.
+fn argument_end(text: &[u8], start: usize) -> usize {
+    let mut at = start;
+    loop {
+        at = run_end(text, at, |byte| byte > b' ' && !is_quote(byte));
+        if !text.get(at).copied().is_some_and(is_quote) {
+            return at;
+        }
+        let escapes = quote_start(text, at);
+        let opens = escapes == start || text[..escapes].ends_with(b"=");
+        at = match closing_quote(text, at) {
+            closing if opens && !is_delimiter(text, at + 1) => {
+                closing.map_or(text.len(), |it| it + 1)
+            }
+            Some(closing) if opens => closing + 1,
+            _ if is_delimiter(text, at + 1) => return escapes.max(start),
+            _ => at + 1,
+        };
+    }
 }

@@ -17,6 +17,7 @@ pub(super) fn find(text: &[u8], table: &Table) -> Vec<Range<usize>> {
         let secret = table.secret_marks.at(text, at).find_map(|(mark, end)| match mark {
             SecretMark::Syntax(parser) => parse(parser, text, at..end, table),
             SecretMark::Token(row) => token(&table.rows.token[row], text, at..end),
+            SecretMark::Phrase(row) if table.rows.phrase[row].pairs => command::pairs(text, end),
             SecretMark::Phrase(row) => named::after_phrase(text, end, table.rows.phrase[row].skip),
             SecretMark::Sign => named::field(text, at, table).or_else(|| {
                 let takes_variables = programs.iter().any(|row| table.rows.command[*row].variables);
@@ -62,7 +63,8 @@ fn begins_argument(text: &[u8], at: usize) -> bool {
 fn parse(parser: Parser, text: &[u8], mark: Range<usize>, table: &Table) -> Option<Range<usize>> {
     match parser {
         Parser::Url => url::userinfo(text, mark),
-        Parser::EncodedUrl => url::encoded_userinfo(text, mark.end),
+        Parser::EncodedUrl => url::encoded_userinfo(text, mark),
+        Parser::RelativeUrl => url::relative_userinfo(text, mark),
         Parser::EncodedField => named::encoded_field(text, mark, table),
         Parser::Dsn => url::dsn_password(text, mark.start),
         Parser::SignedQuery => url::signed_query(text, mark.end),

@@ -48,6 +48,7 @@ pub(super) struct Syntax {
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Parser {
     Url,
+    RelativeUrl,
     EncodedUrl,
     EncodedField,
     Dsn,
@@ -103,6 +104,8 @@ pub(super) struct Phrase {
     after: Vec<String>,
     #[serde(default)]
     pub(super) skip: usize,
+    #[serde(default)]
+    pub(super) pairs: bool,
 }
 
 /// The flags by which programs take credentials.

@@ -12,8 +12,41 @@ use super::syntax::{
 const LONGEST_USERINFO: usize = 2048;
 const LONGEST_DSN_USERINFO: usize = 256;
 
-/// The password in `scheme://user:password@host`, or the token in `scheme://token@host`.
+/// What Git hosts take as the password when the user is a token.
+const NO_PASSWORDS: [&[u8]; 2] = [b"", b"x-oauth-basic"];
+
+/// The credential in `scheme://user:password@host` or `scheme://token@host`.
 pub(super) fn userinfo(text: &[u8], mark: Range<usize>) -> Option<Range<usize>> {
+    let (start, is_http) = (mark.end, ends_with_any(&text[..mark.start], &["http", "https"]));
+    let password = password(text, mark);
+    if !is_http {
+        return password;
+    }
+    // HTTP has no use for a name alone, so a user with no password is a token, however it looks.
+    let url = bounded(text, start, LONGEST_USERINFO);
+    let end = run_end(url, start, |b| b > b' ' && !is_quote(b) && !br":/?#[,;\".contains(&b));
+    let sign = (start..end).rfind(|at| url[*at] == b'@' && !is_digest(&text[*at..]));
+    match password {
+        Some(password) if sign.is_some() => Some(start..password.end),
+        Some(password) if text.get(password.end) == Some(&b'@') => {
+            let is_token = NO_PASSWORDS.contains(&&text[password.clone()]);
+            Some(if is_token { start..password.end } else { password })
+        }
+        password => password.or(sign.map(|sign| start..sign)),
+    }
+}
+
+/// The password in `//user:password@host`, a URL that leaves out its scheme.
+pub(super) fn relative_userinfo(text: &[u8], mark: Range<usize>) -> Option<Range<usize>> {
+    let is_inside = |byte: &u8| b":/".contains(byte);
+    if text[..mark.start].last().is_some_and(is_inside) {
+        return None;
+    }
+    password(text, mark).filter(|password| text.get(password.end) == Some(&b'@'))
+}
+
+/// The password after the `//` that `mark` ends with, or a user that is plainly a token.
+fn password(text: &[u8], mark: Range<usize>) -> Option<Range<usize>> {
     let start = mark.end;
     let url = bounded(text, start, LONGEST_USERINFO);
     let colon = run_end(url, start, |b| b > b' ' && !is_quote(b) && !b":/[;".contains(&b));
@@ -48,13 +81,18 @@ pub(super) fn userinfo(text: &[u8], mark: Range<usize>) -> Option<Range<usize>> 
     Some(colon + 1..(first..end).rfind(is_sign)?)
 }
 
-/// The password in `user%3Apassword%40host`, which begins at `start` of a percent-encoded URL.
-pub(super) fn encoded_userinfo(text: &[u8], start: usize) -> Option<Range<usize>> {
+/// The password in `user%3Apassword%40host`, or the token in `token%40host`, which follows the
+/// `mark` of a percent-encoded URL.
+pub(super) fn encoded_userinfo(text: &[u8], mark: Range<usize>) -> Option<Range<usize>> {
+    let start = mark.end;
     let near = bounded(text, start, LONGEST_DSN_USERINFO);
     let url = &text[start..word_end(near, start, b"&")];
     let sign = memmem::rfind(url, b"%40").filter(|at| !url[*at..].starts_with(b"%40sha256"))?;
-    let colon = url[..sign].windows(3).position(|it| it.eq_ignore_ascii_case(b"%3A"))?;
-    Some(start + colon + 3..start + sign)
+    let find = |code: &[u8]| url[..sign].windows(3).position(|it| it.eq_ignore_ascii_case(code));
+    let is_token = ends_with_any(&text[..mark.start], &["http", "https"])
+        && find(b"%2F").or(find(b"%3F")).or(memchr(b'/', &url[..sign])).is_none();
+    let skipped = find(b"%3A").map(|colon| colon + 3).or(is_token.then_some(0))?;
+    Some(start + skipped..start + sign)
 }
 
 /// The password in front of the `@` at `sign`, where there is no scheme: `user:password@tcp(host)`,
