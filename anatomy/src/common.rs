@@ -1,5 +1,7 @@
 //! What belongs to no one component or distribution, as `common.toml` describes it.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use crate::{Commands, Layout};
@@ -14,10 +16,28 @@ pub struct Common {
     pub never_followed: Vec<String>,
     /// These repeat the journal, so they are read only where there is none.
     pub syslog_files: Vec<String>,
+    /// The services that keep a machine's clock right.
+    pub time_services: Vec<String>,
+    /// The CNI plugins whose pods' traffic the node routes, by their `type`.
+    pub cni_plugins: BTreeMap<String, CniPlugin>,
     /// The default commands for a unit.
     pub unit_commands: Commands,
     /// The default commands for a pod.
     pub pod_commands: Commands,
     /// What any node may have.
     pub layout: Layout,
+}
+
+/// What a CNI plugin asks of the kernel.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CniPlugin {
+    /// The bridge that it puts pods on, unless its config names another.
+    pub bridge: Option<String>,
+    /// How the names of the node's ends of its pods' links begin, if it has no bridge.
+    pub devices: Vec<String>,
+    /// If there are any, the node routes only where one of these keys of its config is true.
+    pub routes_if: Vec<String>,
+    /// Whether it turns forwarding on, for each new pod or as it starts.
+    pub enables_forwarding: bool,
 }

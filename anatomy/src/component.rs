@@ -22,6 +22,8 @@ pub struct Component {
     pub starts_node: bool,
     /// Whether it usually runs as a static pod, which is named after it and its node.
     pub static_pod: bool,
+    /// How many minor releases it may be behind the API server. It may never be ahead.
+    pub may_lag: Option<u16>,
     /// Other names that people give to a file with its log.
     pub file_names: Vec<String>,
     /// Its commands, where the defaults for its kind are wrong.

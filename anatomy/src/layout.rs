@@ -34,6 +34,22 @@ pub struct Layout {
     pub manifests: Vec<String>,
     /// How its executables are usually started.
     pub usual: Vec<UsualStart>,
+    /// What it sets up by itself at each boot.
+    pub sets_up: Vec<Setup>,
+    /// Whether it makes Services out of netfilter's rules.
+    pub proxies_services: bool,
+}
+
+/// Something that a node needs after each boot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Setup {
+    /// IP forwarding is on.
+    Forwarding,
+    /// `br_netfilter` is loaded and on.
+    BridgeNetfilter,
+    /// The components' units are started.
+    Units,
 }
 
 /// What an executable dials.

@@ -20,10 +20,10 @@ use firstfault_model::Role;
 use serde::de::DeserializeOwned;
 
 pub use commands::{Action, Commands};
-pub use common::Common;
+pub use common::{CniPlugin, Common};
 pub use component::{Component, Kind};
 pub use distribution::Distribution;
-pub use layout::{DiallerKind, Layout, UsualStart};
+pub use layout::{DiallerKind, Layout, Setup, UsualStart};
 pub use names::{component_of, program_names};
 pub use service::{Quorum, Service};
 pub use tls::{Need, Sources, TlsEnd};

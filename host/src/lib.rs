@@ -2,6 +2,7 @@
 //!
 //! Everything here reads `/proc` or files, and may block.
 
+pub mod containerd;
 mod files;
 pub mod invocation;
 pub mod processes;

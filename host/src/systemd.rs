@@ -1,4 +1,4 @@
-//! The environment that systemd gives a service. Unlike the process's own, anyone may read it.
+//! The environment and the command line that systemd gives a service. Anyone may read them.
 
 use std::collections::BTreeMap;
 
@@ -9,21 +9,42 @@ use crate::{Environment, Files};
 const ROOTS: [&str; 5] =
     ["/lib/systemd", "/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd"];
 
-/// The environment of a service that has one of these `names`.
+/// The variables that we use, of a service that has one of these `names`.
 pub fn environment(files: &Files, names: &[impl AsRef<str>]) -> Environment {
+    assignments(variables(files, names).iter().map(|(name, value)| format!("{name}={value}")))
+}
+
+/// The program and the arguments with which the service `name` starts, if it has a unit.
+pub fn command_line(files: &Files, name: &str) -> Option<Vec<String>> {
+    let variables = variables(files, &[name]);
+    let expand = |word: String| match word.strip_prefix('$').and_then(|it| variables.get(it)) {
+        Some(value) => words(value),
+        None => {
+            let fill = |word: String, (name, value)| word.replace(&format!("${{{name}}}"), value);
+            vec![variables.iter().map(|(name, value)| (name, value.as_str())).fold(word, fill)]
+        }
+    };
+    let unit = Config::of_service(files, name);
+    let line = unit.values("ExecStart").first()?.trim_start_matches(['-', '+', '!', ':']);
+    let expanded = words(line).into_iter().flat_map(expand);
+    Some(expanded.filter(|word| !word.is_empty() && !word.starts_with('$')).collect())
+}
+
+fn variables(files: &Files, names: &[impl AsRef<str>]) -> Environment {
+    let pair = |word: String| word.split_once('=').map(|(name, it)| (name.into(), it.into()));
     let manager = Config::read(files, "system.conf", &["system.conf.d"]);
-    let mut environment = assignments(manager.words("DefaultEnvironment"));
+    let mut environment: Environment =
+        manager.words("DefaultEnvironment").filter_map(pair).collect();
     for name in names.iter().map(AsRef::as_ref) {
-        let unit = format!("system/{name}.service");
-        let unit = Config::read(files, &unit, &["system/service.d", &format!("{unit}.d")]);
-        environment.extend(assignments(unit.words("Environment")));
+        let unit = Config::of_service(files, name);
+        environment.extend(unit.words("Environment").filter_map(pair));
         for path in unit.values("EnvironmentFile") {
             let text = files.text(path.trim_start_matches('-').replace("%N", name));
             let lines = lines(&text.unwrap_or_default());
             let variables = lines.iter().filter_map(|line| line.split_once('='));
-            let variables = variables
-                .map(|(name, value)| format!("{}={}", name.trim(), words(value).join(" ")));
-            environment.extend(assignments(variables));
+            environment.extend(
+                variables.map(|(name, value)| (name.trim().into(), words(value).join(" "))),
+            );
         }
         for unset in unit.words("UnsetEnvironment") {
             environment.retain(|name, value| unset != *name && unset != format!("{name}={value}"));
@@ -36,6 +57,11 @@ pub fn environment(files: &Files, names: &[impl AsRef<str>]) -> Environment {
 struct Config(Vec<String>);
 
 impl Config {
+    fn of_service(files: &Files, name: &str) -> Self {
+        let unit = format!("system/{name}.service");
+        Self::read(files, &unit, &["system/service.d", &format!("{unit}.d")])
+    }
+
     fn read(files: &Files, main: &str, drop_in_folders: &[&str]) -> Self {
         let main = ROOTS.iter().rev().find_map(|root| files.text(format!("{root}/{main}")));
         let mut drop_ins = BTreeMap::new();

@@ -11,6 +11,7 @@ mod inventory;
 mod machine;
 mod once;
 mod report;
+mod settings;
 #[cfg(test)]
 mod testing;
 mod watcher;
@@ -29,8 +30,7 @@ pub fn checks() -> Vec<Box<dyn Check>> {
         // Components.
 
         // Resources.
-
-        // Settings.
+        settings::checks(),
         certificates::checks(),
     ];
     groups.into_iter().flatten().collect()

@@ -19,7 +19,7 @@ PACKAGES = (
 )
 
 
-def root_tree() -> Path:
+def root_tree(packages: str = PACKAGES) -> Path:
     """The read-only layer of every node's root file system."""
 
     def build(into: Path) -> None:
@@ -29,11 +29,11 @@ def root_tree() -> Path:
             "--variant=apt",
             "--dpkgopt=force-unsafe-io",
             "--dpkgopt=path-exclude=/usr/share/doc/*",
-            f"--include={PACKAGES}",
+            f"--include={packages}",
             *(SUITE, into, f"deb {_debian_mirror()} {SUITE} main"),
         )
 
-    return _cached(f"{SUITE}-{hashlib.sha256(PACKAGES.encode()).hexdigest()[:8]}", build)
+    return _cached(f"{SUITE}-{hashlib.sha256(packages.encode()).hexdigest()[:8]}", build)
 
 
 def programs(release: str = CURRENT_RELEASE) -> Path:

@@ -23,6 +23,7 @@ DESCRIPTIONS = {
     "kubelet": "kubelet: The Kubernetes Node Agent",
     "kube-apiserver": "Kubernetes API Server",
     "kube-controller-manager": "Kubernetes Controller Manager",
+    "kube-proxy": "Kubernetes Service Proxy",
     "kube-scheduler": "Kubernetes Scheduler",
 }
 AFTER = {"kubelet": "containerd.service", "kube-apiserver": "etcd.service"}

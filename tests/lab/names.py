@@ -23,6 +23,7 @@ PAUSE_IMAGE = f"{REGISTRY}/pause:3.10"
 
 # On each node.
 PKI = "/etc/kubernetes/pki"
+SYSCTLS = "/etc/sysctl.d/kubernetes.conf"
 CNI_CONFIG = "/etc/cni/net.d/10-podnet.conflist"
 CONTAINERD_CONFIG = "/etc/containerd/config.toml"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import cache
 from .isolation import joining, own_cgroups
-from .names import API, API_IP, FILES, HUB_IP, NODE_IPS, PKI, WORK
+from .names import API, API_IP, FILES, HUB_IP, NODE_IPS, PKI, SYSCTLS, WORK
 from .pki import Certificate
 from .shell import LabError, Word, put, run, wait_for
 
@@ -38,7 +38,7 @@ class Node:
         self.write("/etc/hosts", "".join(f"{ip} {host}\n" for host, ip in hosts.items()))
         self.write("/etc/systemd/journald.conf", "[Journal]\nReadKMsg=no\nAudit=\n")
         self.write("/etc/systemd/system.conf", "[Manager]\nDefaultTimeoutStopSec=10s\n")
-        self.write("/etc/sysctl.d/kubernetes.conf", "net.ipv4.ip_forward = 1\n")
+        self.write(SYSCTLS, "net.ipv4.ip_forward = 1\n")
         for unit in MASKED:
             self.path(f"/etc/systemd/system/{unit}").symlink_to("/dev/null")
 
@@ -96,8 +96,12 @@ class Node:
             return self._pid
 
         wait_for(f"{self.name} to boot", is_systemd, 60)
-        # From outside, since /proc/sys is read-only inside.
-        run("nsenter", "--target", self._pid, "--net", "sysctl", "net.ipv4.ip_forward=1")
+        # In place of systemd-sysctl, which cannot write there.
+        self.sysctl(f"--load={self.path(SYSCTLS)}")
+
+    def sysctl(self, *arguments: str) -> None:
+        """Sets values of the node's network namespace. From inside it they are read-only."""
+        run("nsenter", "--target", self._pid, "--net", "sysctl", "--quiet", *arguments)
 
     def power_off(self) -> None:
         self.run("systemctl", "poweroff", check=False)

@@ -4,13 +4,20 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
-/// The top-level keys that `node/src/network/settings` reads. Each is kept whole.
+/// The top-level keys that the agent reads. Each is kept whole.
 const SETTINGS: &[&str] = &[
     // A kubeconfig, and a component's file that names one.
     "clusters",
     "contexts",
     "current-context",
     "clientConnection",
+    // The kubelet's config.
+    "kind",
+    "cgroupDriver",
+    "containerRuntimeEndpoint",
+    "failCgroupV1",
+    "failSwapOn",
+    "featureGates",
     // etcd.
     "name",
     "initial-cluster",

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use glob::Pattern;
+use firstfault_host::containerd::config_files;
 use toml::Value;
 
 use super::hosts::{self, Certainty, Host};
@@ -15,7 +15,6 @@ use crate::network::pulls::registry_host;
 const PLUGINS: [&str; 3] = ["cri", "io.containerd.grpc.v1.cri", "io.containerd.cri.v1.images"];
 /// The `config_path` of containerd 2.2 and later, when neither it nor `mirrors` is set.
 const DEFAULT_CONFIG_PATH: &str = "/etc/containerd/certs.d:/etc/docker/certs.d";
-const MOST_FILES: usize = 64;
 
 pub(super) fn read(reader: &mut Reader<'_>) {
     let invocation = reader.invocation;
@@ -58,24 +57,9 @@ pub(super) fn read(reader: &mut Reader<'_>) {
 /// The file at `main` and all that it imports, in the order in which they apply.
 fn with_imports(reader: &mut Reader<'_>, main: &Path) -> Vec<Value> {
     let files = &reader.invocation.files;
-    let (mut paths, mut configs, mut next) = (vec![main.to_owned()], Vec::new(), 0);
-    while let Some(path) = paths.get(next).filter(|_| next < MOST_FILES).cloned() {
-        next += 1;
-        reader.must_read(&path);
-        let Some(config) = files.toml(&path) else { continue };
-        for import in array(&config, "imports").filter_map(Value::as_str) {
-            let import = path.with_file_name(import);
-            let Ok(pattern) = Pattern::new(&import.to_string_lossy()) else { continue };
-            let folder = import.with_file_name("");
-            reader.must_read(&folder);
-            let found = files.list(folder).into_iter();
-            let new: Vec<_> =
-                found.filter(|it| pattern.matches_path(it) && !paths.contains(it)).collect();
-            paths.extend(new);
-        }
-        configs.push(config);
-    }
-    configs
+    let paths = config_files(files, main, |folder| reader.must_read(folder));
+    paths.iter().for_each(|path| reader.must_read(path));
+    paths.iter().filter_map(|path| files.toml(path)).collect()
 }
 
 /// The older `registry.mirrors` and `registry.configs` tables.

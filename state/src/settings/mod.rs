@@ -1,0 +1,80 @@
+//! The settings that Kubernetes needs: those that are wrong now, and those that the next reboot or
+//! restart will lose.
+
+mod bad_file;
+mod boot;
+mod cache;
+mod cgroups;
+mod clock;
+mod components;
+mod kubelet;
+mod network;
+mod persistence;
+mod pod_network;
+mod release;
+mod runtime;
+mod skew;
+mod swap;
+mod sysctl;
+#[cfg(test)]
+mod tests;
+mod tracked;
+mod units;
+
+use firstfault_anatomy::DiallerKind;
+use firstfault_host::Files;
+use jiff::SignedDuration;
+
+use crate::{Check, Machine, Purpose};
+
+/// The kubelet makes a folder here for each pod, named `NAMESPACE_POD_UID`.
+const POD_LOGS: &str = "/var/log/pods";
+
+pub(crate) fn checks() -> Vec<Box<dyn Check>> {
+    vec![
+        Box::<network::NetworkSettings>::default(),
+        Box::<components::ComponentSettings>::default(),
+    ]
+}
+
+/// Whether the machine is a node, or is about to be one.
+fn is_node(machine: &Machine) -> bool {
+    let runs_pods = |kind| matches!(kind, DiallerKind::Kubelet | DiallerKind::Distribution);
+    machine.purpose.is_some()
+        || machine.inventory().all().any(|it| runs_pods(it.program.kind))
+        // An agent in a pod may see neither the kubelet's process nor its files.
+        || (!sees_all(&machine.files) && exists(&machine.files, POD_LOGS))
+}
+
+/// Whether it is about to become a node, and so has no pods yet to show what it needs.
+fn is_new(machine: &Machine) -> bool {
+    machine.purpose.is_some_and(|purpose| purpose != Purpose::Upgrade)
+}
+
+/// Whether `files` is a whole root file system. In a pod it is a few folders, and a file that is
+/// not there may well exist.
+fn sees_all(files: &Files) -> bool {
+    exists(files, "/etc/passwd")
+}
+
+fn exists(files: &Files, path: impl AsRef<std::path::Path>) -> bool {
+    files.outside(path).symlink_metadata().is_ok()
+}
+
+/// The lines of a settings file, without comments and empty ones.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with(['#', ';']))
+}
+
+/// The last value of `name=` on the kernel's command line.
+fn kernel_argument(machine: &Machine, name: &str) -> Option<String> {
+    let line = machine.kernel.text("/proc/cmdline")?;
+    let mut values = line.split_whitespace().filter_map(|word| word.split_once('='));
+    values.rfind(|(key, _)| *key == name).map(|(_, value)| value.to_owned())
+}
+
+fn uptime(machine: &Machine) -> Option<SignedDuration> {
+    let seconds = machine.kernel.text("/proc/uptime")?.split(' ').next()?.parse().ok()?;
+    SignedDuration::try_from_secs_f64(seconds).ok()
+}
