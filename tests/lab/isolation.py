@@ -31,10 +31,10 @@ def check_machine() -> None:
         raise LabError("the lab needs hybrid cgroups; boot with systemd.unified_cgroup_hierarchy=0")
 
 
-def run_isolated(command: list[str]) -> None:
+def run_isolated(command: list[str]) -> int:
     """The command is PID 1, and has no route out. Its mounts and processes end with it."""
     with isolated() as prefix:
-        subprocess.run([*prefix, *command], stdin=subprocess.DEVNULL)
+        return subprocess.run([*prefix, *command], stdin=subprocess.DEVNULL).returncode
 
 
 @contextlib.contextmanager

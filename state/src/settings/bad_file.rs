@@ -1,4 +1,4 @@
-//! A settings file that will keep a component from starting.
+//! A file that will keep a component from starting.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use super::cache::Reader;
 use super::sees_all;
 use crate::Condition;
 
-/// A settings file that is missing, or does not parse.
+/// A program or a settings file that is missing, or a settings file that does not parse.
 #[derive(Debug, Clone)]
 pub(super) struct BadFile {
     path: PathBuf,

@@ -1,5 +1,6 @@
 //! What else sets a machine up at each boot: its distribution, and its owner's units and scripts.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use firstfault_anatomy::{Setup, anatomy};
@@ -76,7 +77,9 @@ fn read(reader: &mut Reader<'_>) -> String {
 fn script(reader: &mut Reader<'_>, path: &Path) -> Option<String> {
     // Reading one of the kernel's files, or a device, can take something out of it.
     let is_on_disk = ["/etc", "/usr", "/opt", "/root"].iter().any(|it| path.starts_with(it));
-    if !is_on_disk || reader.files.outside(path).metadata().ok()?.len() > LARGEST_SCRIPT {
+    let file = is_on_disk.then(|| reader.files.outside(path).metadata().ok())??;
+    // A command's arguments may name a key, which is not executable.
+    if file.len() > LARGEST_SCRIPT || file.mode() & 0o111 == 0 {
         return None;
     }
     reader.text(path).filter(|text| text.starts_with("#!"))

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::boot::Boot;
 use super::kubelet::{KUBELET, Kubelet};
 use super::runtime::Runtime;
-use super::skew::Skew;
+use super::skew::{self, Skew};
 use super::swap::Swap;
 use super::tracked::Tracked;
 use super::units::Units;
@@ -56,6 +56,7 @@ impl ComponentSettings {
         let mut found = vec![
             kubelet.bad_file.clone(),
             self.swap.look(machine, &kubelet, &mut self.boot),
+            skew::of_replaced(&kubelet),
             cgroups::wrong_version(machine, &kubelet),
             cgroups::missing_controllers(machine, &kubelet),
         ];

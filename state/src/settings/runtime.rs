@@ -78,7 +78,10 @@ fn of_crio(runtime: &Invocation, reader: &mut Reader<'_>) -> Read<Runtime> {
     let mut set = configs.iter().filter_map(|it| at(it, &["crio", "runtime", "cgroup_manager"]));
     let name = runtime.flag("cgroup-manager").or_else(|| set.next_back()?.as_str());
     // Its releases follow the kubelet's, so it can tell any kubelet that asks.
-    Ok(Runtime { driver: Driver::named(name.unwrap_or("systemd")), tells_driver: Some(true) })
+    Ok(Runtime {
+        driver: name.map_or(Some(Driver::Systemd), Driver::named),
+        tells_driver: Some(true),
+    })
 }
 
 fn table(reader: &mut Reader<'_>, path: &Path) -> Read<Value> {

@@ -6,9 +6,12 @@ use std::path::PathBuf;
 use firstfault_anatomy::anatomy;
 
 use super::cache::{Cached, Reader};
+use super::kubelet::{KUBELET, Kubelet};
 use super::release::Release;
+use super::tracked::Seen;
 use crate::{Condition, Inventory, Machine};
 
+const CAUSE: &str = "config.version-skew-unsupported";
 const APISERVER: &str = "kube-apiserver";
 
 /// Where a component's release is written.
@@ -38,6 +41,18 @@ impl Skew {
     }
 }
 
+/// A condition if the kubelet's program was replaced with one so far from the running release that
+/// no API server supports both. This needs no API server on the node.
+pub(super) fn of_replaced(kubelet: &Seen<Kubelet>) -> Option<Condition> {
+    let (running, installed) = (kubelet.current.as_ref()?.release?, kubelet.next.release?);
+    let may_lag = anatomy().components.get(KUBELET)?.may_lag?;
+    (running.0.abs_diff(installed.0) > may_lag).then(|| {
+        let text = format!("kubelet {running} runs, and {installed} is installed");
+        let found = Condition::new(CAUSE, "kubelet program", text).of(KUBELET);
+        found.with("release", installed).with("running_release", running)
+    })
+}
+
 fn source(inventory: &Inventory, name: &str) -> Option<Source> {
     let installed = inventory.installed.iter().filter(|it| it.program.component == name);
     let manifest = installed.filter_map(|it| it.manifest.clone()).next().map(Source::Manifest);
@@ -63,7 +78,7 @@ fn compare(reader: &mut Reader<'_>, sources: &BTreeMap<&str, Source>) -> Vec<Con
             Some(_) => return None,
         };
         let text = format!("{name} {own} is {relation} {APISERVER} {server}");
-        let found = Condition::new("config.version-skew-unsupported", *name, text).of(name);
+        let found = Condition::new(CAUSE, *name, text).of(name);
         Some(found.with("release", own).with("relation", relation).with("server_release", server))
     };
     sources.iter().filter_map(skewed).collect()

@@ -68,7 +68,12 @@ impl<T: Clone> Tracked<T> {
         let invocation = self.invocation.as_ref().filter(|it| it.program.component == component)?;
         let (parsed, changed) =
             self.files.get(&machine.files, invocation.arguments.clone(), |reader| {
-                (read(invocation, reader), reader.newest)
+                let mut parsed = read(invocation, reader);
+                let program = invocation.arguments.first().filter(|it| it.starts_with('/'));
+                let gone = program.filter(|path| reader.track(path).is_none());
+                let missing = gone.and_then(|path| BadFile::missing(reader, path.as_ref()));
+                parsed.bad_file = missing.or(parsed.bad_file);
+                (parsed, reader.newest)
             });
 
         let started = process.and_then(|process| start_time(machine, process, now));
@@ -84,6 +89,8 @@ impl<T: Clone> Tracked<T> {
         let bad_file = parsed.bad_file.as_ref().and_then(|file| match (is_up, &file.error) {
             // It read this very file, so its parser takes more than ours.
             (true, Some(_)) if is_unchanged => None,
+            // In a container of its own it has other files than the node's.
+            (true, None) if own_unit(invocation).is_none() => None,
             (true, _) => Some(file.fails_at_restart(component)),
             // An agent has its log, which says more. A missing file is usual before a join.
             (false, Some(error)) if machine.mode == Mode::Once => {

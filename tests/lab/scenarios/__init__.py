@@ -1,9 +1,29 @@
 """Every scenario, by name."""
 
-from . import certificates, control_plane, kubeadm, lifecycle, nodes, packages, quiet, registry
+from . import (
+    certificates,
+    control_plane,
+    kubeadm,
+    lifecycle,
+    nodes,
+    packages,
+    quiet,
+    registry,
+    settings,
+)
 
 SCENARIOS = {
     scenario.name: scenario
-    for group in (registry, control_plane, nodes, lifecycle, packages, quiet, kubeadm, certificates)
+    for group in (
+        registry,
+        control_plane,
+        nodes,
+        settings,
+        lifecycle,
+        packages,
+        quiet,
+        kubeadm,
+        certificates,
+    )
     for scenario in group.SCENARIOS
 }

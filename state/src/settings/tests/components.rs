@@ -199,3 +199,15 @@ fn no_component_may_be_ahead_of_the_api_server_or_too_far_behind() {
     pod(&node, "kube-scheduler", "v1.33.0");
     node.has(CAUSE, &["kube-scheduler 1.33"]);
 }
+
+#[test]
+fn a_program_that_is_replaced_under_its_process_matters_if_it_is_far_off_or_gone() {
+    let mut node = Node::healthy();
+    node.is_quiet();
+    node.install("kubelet", "v1.35.0", "");
+    node.is_quiet();
+    node.install("kubelet", "v1.24.3", "");
+    node.has("config.version-skew-unsupported", &["1.34 runs", "starts 1.24"]);
+    node.remove("/usr/bin/kubelet");
+    node.has("config.fails-at-restart", &["/usr/bin/kubelet is missing"]);
+}

@@ -1,3 +1,5 @@
+use std::os::unix::fs::PermissionsExt;
+
 use super::*;
 
 const LOST: &str = "host.sysctl-not-persistent";
@@ -50,6 +52,8 @@ fn a_module_is_lost_unless_something_loads_it() {
         node.write("/sys/module/br_netfilter/initstate", "live\n");
         node.write("/etc/modules", "# br_netfilter\n");
         node.write("/opt/prepare", "#!/bin/sh\nmodprobe br_netfilter\n");
+        let script = node.machine.files.outside("/opt/prepare");
+        fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
         node.has("host.module-not-persistent", &["br_netfilter", "reboot"]);
         node.write(path, text);
         node.is_quiet();
