@@ -1,5 +1,6 @@
 //! Finds the ends of the node's TLS connections: what each shows, trusts, dials and listens at.
 
+use std::fmt;
 use std::net::IpAddr;
 
 use base64::Engine;
@@ -48,6 +49,16 @@ impl Address {
         };
         let host = host.parse().map_or(host, |ip: IpAddr| ip.to_canonical().to_string());
         Some(Self { host, port })
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        match host.contains(':') {
+            true => write!(formatter, "[{host}]:{port}"),
+            false => write!(formatter, "{host}:{port}"),
+        }
     }
 }
 

@@ -60,11 +60,17 @@ pub(super) fn refusals(ends: &[End], hosts: &str) -> Vec<Condition> {
             if !chain.leaf().is_for(name) {
                 found.push(missing_name(client, server, chain, name));
             } else if !trusts(trusted, chain) {
-                found.push(wrong_issuer(server, chain, trusted));
+                // The client's own log lines are about the address too.
+                let subject = dialled.to_string();
+                found.push(Condition { subject, ..wrong_issuer(server, chain, trusted) });
             }
         }
     }
-    found.extend(ends.iter().filter_map(|end| replaced_authority(end, ends)));
+    for condition in ends.iter().filter_map(|end| replaced_authority(end, ends)) {
+        if found.iter().all(|known| known.facts.get("file") != condition.facts.get("file")) {
+            found.push(condition);
+        }
+    }
     found
 }
 

@@ -21,7 +21,7 @@ fn an_issuer_is_known_by_its_key_and_not_by_its_name() {
     let mut node = Node::with(&[APISERVER, KUBELET]);
     node.serve(&Pair::authority("kubernetes", VALID).issue("kube-apiserver", HOSTS, VALID));
     let (cause, _, said) = node.only(0);
-    assert_eq!(cause, "cert.unknown-authority");
+    assert_eq!((&*cause, &*node.look(0)[0].subject), ("cert.unknown-authority", "api.test:6443"));
     assert!(said.contains("/pki/apiserver.crt on node-1 is not signed by a CA in /pki/ca.crt"));
 
     let intermediate = node.ca.issue("intermediate", &[], VALID);
