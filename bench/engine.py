@@ -8,8 +8,9 @@ from tests.lab.shell import run
 
 from .settings import BenchError, Row, Settings
 
-# The most faults of each shape, and its arguments. Linked faults are all correlated in every tick.
-SHAPES = (("separate", 30_000, ()), ("that one symptom links", 3_000, ("linked",)))
+FAULTS = 30_000
+# Each shape of fault, and its arguments.
+SHAPES = (("separate", ()), ("that one symptom links", ("linked",)))
 RUNS = 3
 MOST_GROWTH = 12
 MOST_MILLISECONDS = 10
@@ -29,11 +30,11 @@ def measure(settings: Settings, faults: int, *shape: str) -> dict[str, float]:
 
 def engine(settings: Settings) -> Iterator[Row]:
     """Ten times the live faults, and one new observation among them."""
-    for name, faults, shape in SHAPES:
-        small, large = (measure(settings, faults // n, *shape) for n in (10, 1))
+    for name, shape in SHAPES:
+        small, large = (measure(settings, FAULTS // n, *shape) for n in (10, 1))
         growth = large["cores"] / small["cores"]
         measured = f"{small['cores']:.3f} to {large['cores']:.3f} cores; {growth:.1f}×"
-        work = f"{faults // 10:,} to {faults:,} live faults, {name}"
+        work = f"{FAULTS // 10:,} to {FAULTS:,} live faults, {name}"
         yield Row(work, measured, f"{MOST_GROWTH}×", growth <= MOST_GROWTH)
         delay = f"median {large['median_ms']:.1f} ms, slowest {large['slowest_ms']:.1f} ms"
         is_met = large["slowest_ms"] < MOST_MILLISECONDS

@@ -1,7 +1,7 @@
 //! Measures the engine among many live faults, for `bench/run engine`. Prints one line of JSON.
 //!
 //! Each node has three faults of its own. With `linked`, all nodes also show one symptom, which
-//! makes the whole cluster one region: the worst case.
+//! their own faults explain. The new observation could explain it too.
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -12,6 +12,7 @@ use firstfault_catalog::{Catalog, Recogniser};
 use firstfault_engine::{Engine, Heard, Presence, Update};
 use firstfault_model::{Event, Record, Source, State};
 use jiff::Timestamp;
+use rustix::time::{ClockId, clock_gettime};
 
 const FAULTS_PER_NODE: usize = 3;
 const SYMPTOM: &str =
@@ -65,6 +66,11 @@ impl Cluster {
     }
 }
 
+fn cpu_seconds() -> f64 {
+    let time = clock_gettime(ClockId::ProcessCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
     let faults: usize = arguments.next().ok_or("usage: faults COUNT [linked]")?.parse()?;
@@ -87,11 +93,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     for second in 0..WARM_UP {
         cluster.second(second, at(second)?);
     }
-    let began = Instant::now();
+    let began = cpu_seconds();
     for second in WARM_UP..WARM_UP + MEASURED {
         cluster.second(second, at(second)?);
     }
-    let share_of_core = began.elapsed().as_secs_f64() / MEASURED as f64;
+    let share_of_core = (cpu_seconds() - began) / MEASURED as f64;
 
     let (now, mut delays) = (at(WARM_UP + MEASURED - 1)?, Vec::new());
     for node in 0..TRIALS {

@@ -134,6 +134,7 @@ impl Engine {
         let mut spent = Spent::default();
         for fault in &faults {
             spent.add(fault, now);
+            self.correlator.note_age(fault);
             if let Some(moment) = next_look(fault, now) {
                 self.correlator.wake_at(moment, fault.episodes[0].site);
             }

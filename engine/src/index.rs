@@ -1,6 +1,7 @@
 //! Two small indexes that keep the engine's searches from being quadratic.
 
 use std::borrow::Borrow;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
@@ -10,7 +11,14 @@ use crate::time::Millis;
 
 /// A set of values for each key.
 #[derive(Debug)]
-pub(crate) struct MultiMap<K, V>(HashMap<K, BTreeSet<V>>);
+pub(crate) struct MultiMap<K, V>(HashMap<K, Values<V>>);
+
+/// Most keys have one value, and a tree would make room for eleven.
+#[derive(Debug)]
+enum Values<V> {
+    One(V),
+    Many(BTreeSet<V>),
+}
 
 impl<K, V> Default for MultiMap<K, V> {
     fn default() -> Self {
@@ -20,7 +28,17 @@ impl<K, V> Default for MultiMap<K, V> {
 
 impl<K: Hash + Eq, V: Ord> MultiMap<K, V> {
     pub(crate) fn insert(&mut self, key: K, value: V) {
-        self.0.entry(key).or_default().insert(value);
+        match self.0.entry(key) {
+            Entry::Vacant(vacant) => _ = vacant.insert(Values::One(value)),
+            Entry::Occupied(mut values) => {
+                let mut all = match values.insert(Values::Many(BTreeSet::new())) {
+                    Values::One(only) => BTreeSet::from([only]),
+                    Values::Many(all) => all,
+                };
+                all.insert(value);
+                values.insert(Values::Many(all));
+            }
+        }
     }
 
     pub(crate) fn remove<Q, W>(&mut self, key: &Q, value: &W)
@@ -30,7 +48,11 @@ impl<K: Hash + Eq, V: Ord> MultiMap<K, V> {
         Q: Hash + Eq + ?Sized,
         W: Ord + ?Sized,
     {
-        if self.0.get_mut(key).is_some_and(|values| values.remove(value) && values.is_empty()) {
+        let was_last = self.0.get_mut(key).is_some_and(|values| match values {
+            Values::One(only) => V::borrow(only) == value,
+            Values::Many(all) => all.remove(value) && all.is_empty(),
+        });
+        if was_last {
             self.0.remove(key);
         }
     }
@@ -40,7 +62,12 @@ impl<K: Hash + Eq, V: Ord> MultiMap<K, V> {
         K: Borrow<Q>,
         Q: Hash + Eq + ?Sized,
     {
-        self.0.get(key).into_iter().flatten()
+        let (only, all) = match self.0.get(key) {
+            Some(Values::One(only)) => (Some(only), None),
+            Some(Values::Many(all)) => (None, Some(all)),
+            None => (None, None),
+        };
+        only.into_iter().chain(all.into_iter().flatten())
     }
 }
 
@@ -72,6 +99,22 @@ impl Periods {
 mod tests {
     use super::*;
     use crate::time::FOREVER;
+
+    #[test]
+    fn a_key_has_the_values_that_were_inserted_and_not_removed() {
+        let (mut map, mut expected) = (MultiMap::default(), BTreeSet::new());
+        for step in [2, -1, -2, 3, 3, 1, 2, -4, -3, -1, -2, 1, -1_i8] {
+            if step > 0 {
+                map.insert('k', step);
+                expected.insert(step);
+            } else {
+                map.remove(&'k', &-step);
+                expected.remove(&-step);
+            }
+            assert!(map.get(&'k').eq(&expected), "after {step}");
+            assert_eq!(map.0.is_empty(), expected.is_empty());
+        }
+    }
 
     #[test]
     fn a_search_finds_just_the_periods_that_overlap() {

@@ -38,18 +38,6 @@ pub(crate) enum Side {
     Path,
 }
 
-impl<S> Link<S> {
-    pub(crate) fn map<T>(self, convert: impl Fn(S) -> T) -> Link<T> {
-        match self {
-            Self::Node(node, subject) => Link::Node(convert(node), convert(subject)),
-            Self::Subject(subject, side) => Link::Subject(convert(subject), side),
-            Self::Address(address, side) => Link::Address(convert(address), side),
-            Self::Cause => Link::Cause,
-            Self::Onset => Link::Onset,
-        }
-    }
-}
-
 pub(crate) fn links<'m>(cause: &Cause, episode: &Episode<'m>) -> Vec<Link<&'m str>> {
     let is_whole = episode.node.is_whole;
     // Each component's exit may have its own explanation.

@@ -3,11 +3,14 @@
 
 use std::collections::BTreeSet;
 
+use firstfault_catalog::Depth;
+
 use super::explains::scope;
 use super::neighbours::Neighbours;
 use super::{explains, standing};
 use crate::episode::{Context, Episode};
 use crate::fault::{Fault, is_about_shared_service};
+use crate::memory::Site;
 
 pub(super) fn divide<'m>(
     context: Context<'m>,
@@ -30,6 +33,25 @@ pub(super) fn divide<'m>(
         divided.extend(shares);
     }
     divided
+}
+
+/// Whether all that `site` shows is a share that the `faults` of its own node explain, whatever the
+/// rest of its fault is like.
+pub(crate) fn is_split_off(context: Context<'_>, faults: &[Fault<'_>], site: &Site) -> bool {
+    let mut at_site = faults.iter().filter(|fault| fault.episodes[0].site == site);
+    let (Some(share), None) = (at_site.next(), at_site.next()) else { return false };
+    // A share has no support, and a tenant's lines may be dropped for what other nodes show.
+    let is_plain = share.support.is_empty() && !share.is_hint && !share.weight.is_tenants;
+    // Otherwise the time of its last sighting may decide when the whole ends.
+    let goes_on = share.episodes.iter().all(|episode| episode.course.end.is_none());
+    // What a mere symptom can explain is the same for a share as for the whole.
+    let is_its_root = |cause: &Fault<'_>| {
+        cause.cause.depth > Depth::Symptom
+            && !cause.is_degradation()
+            && explains(context, cause, share, false)
+            && scope(context, share, cause).is_none()
+    };
+    share.cause.depth == Depth::Symptom && is_plain && goes_on && faults.iter().any(is_its_root)
 }
 
 fn is_divisible(fault: &Fault<'_>) -> bool {

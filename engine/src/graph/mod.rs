@@ -10,9 +10,10 @@ use firstfault_catalog::Cause;
 use firstfault_model::Severity;
 
 use self::divide::divide;
+pub(crate) use self::divide::is_split_off;
 use self::explains::{came_long_before, can_explain};
 use self::neighbours::Neighbours;
-use crate::episode::Context;
+use crate::episode::{Context, Episode};
 use crate::fault::Fault;
 
 /// A root cause and what it explains.
@@ -30,6 +31,11 @@ impl<'m> Tree<'m> {
 
     pub(crate) fn symptoms(&self) -> impl Iterator<Item = &Fault<'m>> {
         self.symptoms.iter().map(|(symptom, _)| symptom)
+    }
+
+    /// The episodes of its symptoms, and those that only support its root.
+    pub(crate) fn lesser_episodes(&self) -> impl Iterator<Item = &Episode<'m>> {
+        self.symptoms().flat_map(|symptom| &symptom.episodes).chain(&self.root.support)
     }
 
     /// Whether `symptom` is on the client that the root does not name: the node that is refused

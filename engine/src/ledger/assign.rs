@@ -1,5 +1,7 @@
 //! Decides which of a region's entries each tree is.
 
+#![expect(clippy::vec_box, reason = "entries are large, and stay where the ledger keeps them")]
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -15,7 +17,7 @@ use crate::memory::Memory;
 /// The entries of one region, taken out of the ledger to be brought up to date.
 #[derive(Default)]
 pub(crate) struct RegionEntries {
-    entries: Vec<Entry>,
+    entries: Vec<Box<Entry>>,
     /// For each entry, the assignment that it has gone to.
     owners: Vec<Option<usize>>,
     by_track: MultiMap<u64, usize>,
@@ -29,13 +31,14 @@ pub(super) struct Assignment<'t, 'm> {
     pub(super) tree: &'t Tree<'m>,
     pub(super) incident: Incident,
     /// The first keeps its id, and the rest are merged into it.
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<Box<Entry>>,
 }
 
 impl RegionEntries {
-    pub(super) fn new(entries: Vec<Entry>) -> Self {
+    pub(super) fn new(entries: Vec<Box<Entry>>) -> Self {
         let mut taken = Self { owners: vec![None; entries.len()], ..Self::default() };
-        for (index, Entry { incident, tracks, symptom_tracks, .. }) in entries.iter().enumerate() {
+        for (index, entry) in entries.iter().enumerate() {
+            let Entry { incident, tracks, symptom_tracks, .. } = &**entry;
             tracks.iter().for_each(|track| taken.by_track.insert(*track, index));
             symptom_tracks.iter().for_each(|track| taken.by_symptom_track.insert(*track, index));
             taken.by_subject.insert((incident.cause.clone(), incident.subject.clone()), index);
@@ -55,7 +58,7 @@ impl RegionEntries {
         mut self,
         memory: &Memory,
         trees: &'t [Tree<'m>],
-    ) -> (Vec<Assignment<'t, 'm>>, Vec<Entry>) {
+    ) -> (Vec<Assignment<'t, 'm>>, Vec<Box<Entry>>) {
         let mut trees: Vec<_> =
             trees.iter().filter(|tree| tree.root.end.is_none() || tree.root.has_lasted).collect();
         // An incident that came back follows the bout that goes on, or else the latest.
@@ -82,7 +85,8 @@ impl RegionEntries {
 
         // People keep the incident that they were paged for, and then the one they heard of first.
         let mut entries: Vec<_> = self.entries.into_iter().zip(self.owners).collect();
-        entries.sort_by_key(|(Entry { incident, told, .. }, _)| {
+        entries.sort_by_key(|(entry, _)| {
+            let Entry { incident, told, .. } = &**entry;
             let state = (incident.state == State::Pending, incident.state == State::Resolved);
             (state, Reverse(incident.severity), told.opened_at, incident.first_seen)
         });

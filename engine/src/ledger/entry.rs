@@ -1,6 +1,7 @@
 //! One incident through its life: what it is now, and what people have been told of it.
 
 use std::collections::BTreeSet;
+use std::iter::zip;
 
 use firstfault_catalog::list;
 use firstfault_model::{Incident, Resolution, ResolutionReason, State};
@@ -142,11 +143,12 @@ impl Entry {
 
     fn follow(&mut self, tree: &Tree<'_>) {
         let root = &tree.root;
-        (self.sites, self.tracks) =
-            root.episodes.iter().map(|e| (e.site.clone(), e.track.number)).unzip();
-        let others = tree.symptoms().flat_map(|symptom| &symptom.episodes).chain(&root.support);
-        (self.symptom_sites, self.symptom_tracks) =
-            others.map(|e| (e.site.clone(), e.track.number)).unzip();
+        replace_if_changed(
+            &mut self.tracks,
+            root.episodes.iter().map(|e| e.track.number).collect(),
+        );
+        let symptom_tracks = tree.lesser_episodes().map(|e| e.track.number).collect();
+        replace_if_changed(&mut self.symptom_tracks, symptom_tracks);
         self.seen = Stretch { count: root.count(), ..root.seen };
     }
 
@@ -231,8 +233,11 @@ impl Entry {
             self.told.note(&new, 0, now);
         }
         new.revision += 1;
-        self.incident = new;
-        Some(Update::Changed { incident: Box::new(self.incident.clone()), notable })
+        copy_counts_and_times(&new, &mut self.incident);
+        if self.incident != new {
+            self.incident = new.clone();
+        }
+        Some(Update::Changed { incident: Box::new(new), notable })
     }
 
     /// Ends it, now that it is no fault's. One that never opened is just withdrawn.
@@ -263,6 +268,22 @@ impl Entry {
             now,
         )
     }
+}
+
+/// What is kept for long stays where it is in memory. Allocating it again with each sighting would
+/// scatter it, and thousands of incidents would then spend most of their time on cache misses.
+fn replace_if_changed<T: PartialEq>(old: &mut T, new: T) {
+    if *old != new {
+        *old = new;
+    }
+}
+
+/// Copies what each new sighting changes, so that the rest can stay in place for the same reason.
+fn copy_counts_and_times(from: &Incident, to: &mut Incident) {
+    (to.revision, to.count, to.last_seen) = (from.revision, from.count, from.last_seen);
+    zip(&from.evidence, &mut to.evidence).for_each(|(from, to)| to.time = from.time);
+    zip(&from.symptoms, &mut to.symptoms).for_each(|(from, to)| to.count = from.count);
+    zip(&from.timeline, &mut to.timeline).for_each(|(from, to)| to.last = from.last);
 }
 
 impl Told {

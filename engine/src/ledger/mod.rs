@@ -5,9 +5,10 @@
 mod assign;
 mod entry;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use firstfault_model::{Incident, ResolutionReason, State};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use self::assign::{Assignment, RegionEntries};
@@ -43,8 +44,8 @@ pub enum Update {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Ledger {
-    /// By id.
-    entries: BTreeMap<String, Entry>,
+    /// By id. None while it is [taken out](Self::take_entries).
+    entries: HashMap<String, Option<Box<Entry>>>,
     /// How many ids have been given out.
     pub(crate) made: u64,
     /// The ids of the entries whose root or symptoms have each site.
@@ -63,27 +64,43 @@ pub(crate) struct Outcome {
 impl Ledger {
     /// Builds what is not saved. Gives the sites of all its entries.
     pub(crate) fn open(&mut self) -> Vec<Site> {
-        std::mem::take(&mut self.entries).into_values().for_each(|entry| self.insert(entry));
-        self.entries.values().flat_map(|entry| &entry.sites).cloned().collect()
+        let entries = std::mem::take(&mut self.entries).into_values().flatten();
+        entries.for_each(|entry| self.insert(*entry));
+        self.entries.values().flatten().flat_map(|entry| &entry.sites).cloned().collect()
     }
 
     pub(crate) fn insert(&mut self, entry: Entry) {
+        self.index(&entry);
+        self.put_back(Box::new(entry));
+    }
+
+    fn index(&mut self, entry: &Entry) {
         for site in entry.all_sites() {
             self.by_site.insert(site.clone(), entry.incident.id.clone());
         }
-        self.entries.insert(entry.incident.id.clone(), entry);
     }
 
-    fn remove(&mut self, id: &str) -> Option<Entry> {
-        let entry = self.entries.remove(id)?;
-        entry.all_sites().for_each(|site| self.by_site.remove(site, id));
-        Some(entry)
+    fn unindex(&mut self, entry: &Entry) {
+        entry.all_sites().for_each(|site| self.by_site.remove(site, &entry.incident.id));
+    }
+
+    fn put_back(&mut self, entry: Box<Entry>) {
+        match self.entries.get_mut(&entry.incident.id) {
+            Some(place) => *place = Some(entry),
+            None => _ = self.entries.insert(entry.incident.id.clone(), Some(entry)),
+        }
+    }
+
+    /// Forgets an entry that was taken out.
+    fn remove(&mut self, entry: &Entry) {
+        self.unindex(entry);
+        self.entries.remove(&entry.incident.id);
     }
 
     /// Resolves the live incident `id` by hand, and forgets the sightings behind it.
     pub(crate) fn resolve(&mut self, id: &str, memory: &mut Memory, now: Millis) -> Option<Update> {
-        self.entries.get(id).filter(|entry| entry.incident.state != State::Resolved)?;
-        let entry = self.remove(id)?;
+        let entry = self.entries.get_mut(id)?.take_if(|it| it.incident.state != State::Resolved)?;
+        self.remove(&entry);
         let is_its = |track| entry.tracks.contains(&track) || entry.symptom_tracks.contains(&track);
         for site in entry.all_sites() {
             memory.forget_sightings(site, |track| is_its(track).then_some(Millis::MAX));
@@ -93,14 +110,15 @@ impl Ledger {
 
     /// The entries whose root or symptoms are at `site`.
     pub(crate) fn entries_at(&self, site: &Site) -> impl Iterator<Item = &Entry> {
-        self.by_site.get(site).map(|id| &self.entries[id])
+        self.by_site.get(site).filter_map(|id| self.entries.get(id)?.as_deref())
     }
 
     /// Takes out the entries of `region`, until they are [reconciled](Self::reconcile).
     pub(crate) fn take_entries(&mut self, region: &[Site]) -> RegionEntries {
-        let ids: BTreeSet<_> =
-            region.iter().flat_map(|site| self.by_site.get(site)).cloned().collect();
-        RegionEntries::new(ids.iter().filter_map(|id| self.remove(id)).collect())
+        let ids = region.iter().flat_map(|site| self.by_site.get(site));
+        let mut taken: Vec<_> = ids.filter_map(|id| self.entries.get_mut(id)?.take()).collect();
+        taken.sort_by(|a, b| a.incident.id.cmp(&b.incident.id));
+        RegionEntries::new(taken)
     }
 
     /// Brings the incidents of `taken` into line with the `trees` of its region.
@@ -119,14 +137,17 @@ impl Ledger {
             let mut survivor = entries.next().unwrap_or_else(|| self.new_entry(cluster, &incident));
             let has_absorbed =
                 entries.as_slice().iter().any(|other| other.incident.state == State::Open);
+            self.move_to(&mut survivor, tree);
             // The survivor is told first, so that no one hears of a merge into what they don't know.
             outcome.updates.extend(survivor.advance(memory, tree, incident, has_absorbed, now));
-            let id = &survivor.incident.id;
-            let merge = |other: Entry| other.end(ResolutionReason::Merged, Some(id.clone()), now);
-            outcome.updates.extend(entries.filter_map(merge));
+            for other in entries {
+                self.remove(&other);
+                let into = Some(survivor.incident.id.clone());
+                outcome.updates.extend(other.end(ResolutionReason::Merged, into, now));
+            }
             let site = tree.root.episodes[0].site;
             outcome.deadlines.extend(survivor.deadlines(&tree.root).map(|at| (at, site.clone())));
-            self.insert(survivor);
+            self.put_back(survivor);
         }
         for entry in unclaimed {
             let may_return_until = entry.seen.last + FLAP_WINDOW;
@@ -134,8 +155,11 @@ impl Ledger {
                 outcome
                     .deadlines
                     .extend(entry.sites.first().map(|site| (may_return_until, site.clone())));
-                self.insert(entry);
-            } else if entry.sites.iter().all(|site| memory.nodes.contains_key(&site.node)) {
+                self.put_back(entry);
+                continue;
+            }
+            self.remove(&entry);
+            if entry.sites.iter().all(|site| memory.nodes.contains_key(&site.node)) {
                 // Late news shows that it had cleared before it lasted.
                 outcome.updates.extend(entry.end(ResolutionReason::Quiet, None, now));
             } else {
@@ -145,12 +169,26 @@ impl Ledger {
         outcome
     }
 
-    fn new_entry(&mut self, cluster: &str, incident: &Incident) -> Entry {
+    /// Gives `entry` the sites of `tree`, which are most often those that it has.
+    fn move_to(&mut self, entry: &mut Entry, tree: &Tree<'_>) {
+        let sites = tree.root.episodes.iter().map(|episode| episode.site).collect();
+        let symptom_sites = tree.lesser_episodes().map(|episode| episode.site).collect();
+        let is_same =
+            |old: &BTreeSet<Site>, new: &BTreeSet<&Site>| old.iter().eq(new.iter().copied());
+        if !is_same(&entry.sites, &sites) || !is_same(&entry.symptom_sites, &symptom_sites) {
+            self.unindex(entry);
+            entry.sites = sites.into_iter().cloned().collect();
+            entry.symptom_sites = symptom_sites.into_iter().cloned().collect();
+            self.index(entry);
+        }
+    }
+
+    fn new_entry(&mut self, cluster: &str, incident: &Incident) -> Box<Entry> {
         self.made += 1;
         let id = describe::id(cluster, incident, self.made);
-        Entry {
+        Box::new(Entry {
             incident: Incident { id, cluster: cluster.to_owned(), ..Incident::default() },
             ..Entry::default()
-        }
+        })
     }
 }

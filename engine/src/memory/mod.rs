@@ -6,11 +6,12 @@ mod node;
 mod quota;
 mod track;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use firstfault_catalog::{Catalog, Cause, signal, split_port};
 use firstfault_model::{Event, Kind, Trust};
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use self::directory::Directory;
@@ -55,7 +56,7 @@ pub(crate) enum Topic {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Memory {
-    pub(crate) nodes: BTreeMap<Arc<str>, Node>,
+    pub(crate) nodes: HashMap<Arc<str>, Node>,
     pub(crate) marks: Marks,
     /// How many separate stretches of time are kept of each thing.
     #[serde(skip)]
@@ -71,7 +72,7 @@ pub(crate) struct Memory {
     unlisted: BTreeMap<String, Cause>,
     /// What has changed since it was last taken. None if no one asks.
     #[serde(skip)]
-    changed: Option<BTreeSet<Topic>>,
+    changed: Option<HashSet<Topic>>,
 }
 
 impl Memory {
@@ -171,7 +172,7 @@ impl Memory {
                     ..Track::default()
                 };
                 quota.count(&key, &track);
-                tracks.insert(key.clone(), track);
+                tracks.insert(Box::new(key.clone()), Box::new(track));
             }
         }
         let track = tracks.get_mut(&key)?;
@@ -202,6 +203,7 @@ impl Memory {
         catalog.cause(id).or_else(|| self.unlisted.get(id))
     }
 
+    /// All its sites, in no order.
     pub(crate) fn sites(&self) -> impl Iterator<Item = Site> {
         self.nodes.values().flat_map(Node::sites)
     }
@@ -212,7 +214,7 @@ impl Memory {
         }
     }
 
-    pub(crate) fn take_changes(&mut self) -> BTreeSet<Topic> {
+    pub(crate) fn take_changes(&mut self) -> HashSet<Topic> {
         self.changed.as_mut().map(std::mem::take).unwrap_or_default()
     }
 

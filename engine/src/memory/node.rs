@@ -186,6 +186,8 @@ impl Memory {
                 silent.push((Arc::clone(&node.name), node.heard));
             }
         }
+        // Tracks are numbered as they are made, and the same input must give the same numbers.
+        silent.sort();
         for (name, since) in silent {
             self.add(catalog, &lost_sight(SILENT, &name, since));
             self.touch_topology(&name);
@@ -226,6 +228,6 @@ fn save_faults<S: Serializer>(
 fn load_faults<'de, D: Deserializer<'de>>(
     input: D,
 ) -> Result<BTreeMap<Arc<str>, Tracks>, D::Error> {
-    let faults = BTreeMap::<Arc<str>, Vec<(Key, Track)>>::deserialize(input)?;
+    let faults = BTreeMap::<Arc<str>, Vec<(Box<Key>, Box<Track>)>>::deserialize(input)?;
     Ok(faults.into_iter().map(|(cause, tracks)| (cause, tracks.into_iter().collect())).collect())
 }

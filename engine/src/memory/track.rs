@@ -11,8 +11,9 @@ const SAMPLES: usize = 6;
 const MOST_FACTS: usize = 32;
 const VALUES_PER_FACT: usize = 64;
 
-/// The tracks of one cause on one node.
-pub(crate) type Tracks = BTreeMap<Key, Track>;
+/// The tracks of one cause on one node. They are boxed since there is usually one, and a tree makes
+/// room for eleven.
+pub(crate) type Tracks = BTreeMap<Box<Key>, Box<Track>>;
 
 /// Sightings with the same key differ only in their times and details.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

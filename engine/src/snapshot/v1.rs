@@ -122,17 +122,13 @@ impl Snapshot {
                 let Some(node) = memory.nodes.get_mut(&site.node) else { continue };
                 let (number, key) = (track.number, key.migrate(meaning));
                 let is_tenants = key.attributes.trust == Trust::Tenant;
-                let kept =
-                    node.faults.entry(Arc::clone(&cause)).or_default().entry(key).and_modify(
-                        |kept| {
-                            track
-                                .times
-                                .stretches()
-                                .iter()
-                                .for_each(|when| kept.times.add(*when, memory.most_stretches));
-                        },
-                    );
-                places.insert(number, (site, kept.or_insert(Track { is_tenants, ..track }).number));
+                let tracks = node.faults.entry(Arc::clone(&cause)).or_default();
+                let kept = tracks.entry(Box::new(key)).and_modify(|kept| {
+                    let stretches = track.times.stretches().iter();
+                    stretches.for_each(|when| kept.times.add(*when, memory.most_stretches));
+                });
+                let kept = kept.or_insert(Box::new(Track { is_tenants, ..track }));
+                places.insert(number, (site, kept.number));
             }
         }
         let place = |tracks: &BTreeSet<u64>| {

@@ -14,6 +14,7 @@ mod properties;
 mod rebuilding;
 mod resolving;
 mod routine;
+mod shares;
 mod source;
 mod state;
 mod steps;
