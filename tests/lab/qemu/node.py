@@ -29,8 +29,15 @@ KUBELET = {
     "cgroupDriver": "systemd",
     "staticPodPath": "/etc/kubernetes/manifests",
 }
+EMULATED = """\
+[Service]
 # Reading the kernel's types takes minutes here. `ebpf/tests/qemu` tests the tracing.
-NO_EBPF = "[Service]\nEnvironment=FIRSTFAULT_NO_EBPF=true\n"
+Environment=FIRSTFAULT_NO_EBPF=true
+# The unit's limits on time are for a real processor.
+CPUQuota=
+TimeoutStartSec=5min
+WatchdogSec=0
+"""
 HAS_PODS = "[ $(pgrep -cx sleep) = 4 ] && ip link show cni0"
 
 
@@ -40,7 +47,8 @@ def boot(hub: Hub, product: Product) -> Guest:
         _install_runtime(disk, hub)
         _install_kubelet(disk)
         disk.write("/usr/bin/firstfault", product.binary.read_bytes(), 0o755)
-        disk.write("/etc/systemd/system/firstfault-agent.service.d/emulated.conf", NO_EBPF)
+        for unit in ("firstfault-agent", "firstfault-mirror"):
+            disk.write(f"/etc/systemd/system/{unit}.service.d/emulated.conf", EMULATED)
         for name in ("ca.pem", "agent.token"):
             disk.write(f"/root/{name}", (CREDENTIALS / name).read_text(), 0o600)
     guest = Guest()
