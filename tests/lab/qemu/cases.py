@@ -60,7 +60,7 @@ CASES = [
         "inotify-exhausted",
         inject="sysctl fs.inotify.max_user_instances=4",
         heal="sysctl fs.inotify.max_user_instances=128",
-        expect=Expect("host.inotify-exhausted", [1], "critical|warning", says=["instances"]),
+        expect=Expect("host.inotify-exhausted", [1], "warning", says=["instances"]),
     ),
     Case(
         "br-netfilter-unloaded",
