@@ -8,6 +8,7 @@
 mod agent;
 pub mod checkup;
 mod disk;
+mod fitness;
 mod link;
 mod metrics;
 mod rules;
@@ -17,6 +18,7 @@ mod watch;
 mod wire;
 
 pub use agent::{Agent, Options, StartError};
+pub use fitness::Fitness;
 pub use metrics::{MetricsError, MetricsOptions, MetricsSecurity};
 pub use spool::SpoolError;
 #[cfg(fuzzing)]

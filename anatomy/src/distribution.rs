@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Anatomy, Commands, Layout};
+use crate::{Anatomy, Commands, Installer, Layout};
 
 /// A distribution of Kubernetes.
 #[derive(Debug, Default, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Distribution {
     pub commands: Vec<Commands>,
     /// Where it is found on a node.
     pub layout: Layout,
+    /// What its installer needs of a machine.
+    pub installer: Installer,
 }
 
 impl Anatomy {

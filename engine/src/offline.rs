@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use firstfault_catalog::{Catalog, Depth, Lasts, UNKNOWN};
-use firstfault_model::{Event, Incident, Severity, State};
+use firstfault_model::{Event, Form, Incident, Severity, State};
 use jiff::Timestamp;
 
 use crate::describe;
@@ -84,7 +84,7 @@ impl Diagnosis {
 fn is_still_failing(fault: &Fault<'_>) -> bool {
     let goes_on = |episode: &Episode<'_>| {
         let is_sticky = episode.course.is_fatal
-            || episode.is_read()
+            || episode.attributes().form == Form::State
             || fault.cause.lasts == Lasts::UntilRecovery;
         let is_fresh =
             episode.course.seen.last + SETTLE >= episode.node.seen_until.unwrap_or(FOREVER);

@@ -1,7 +1,8 @@
-//! Tasks that must run for as long as the agent does.
+//! Tasks that must run for as long as the agent does, and work that may never return.
 
 use std::sync::{Arc, OnceLock};
 
+use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 /// A background task has ended, so the agent no longer does all of its job.
@@ -35,6 +36,16 @@ impl Background {
     pub fn check(&self) -> Result<(), TaskError> {
         self.ended.get().cloned().map_or(Ok(()), Err)
     }
+}
+
+/// Runs `work` on a thread that nothing waits for at exit, since it may be stuck on a hung mount.
+/// The answer is an error if no thread can be started, or if `work` panics.
+pub(crate) fn on_own_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> oneshot::Receiver<T> {
+    let (sender, answer) = oneshot::channel();
+    _ = std::thread::Builder::new().spawn(move || _ = sender.send(work()));
+    answer
 }
 
 #[cfg(test)]

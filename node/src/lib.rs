@@ -11,6 +11,7 @@
 //!
 //! A [`NodeReader`] follows a node for as long as it is asked, and [`scan`] runs one to the end of
 //! the logs. One task on one thread owns all of it, so a cursor and its events never part.
+//! [`inspect`] takes one look at all of a node.
 
 mod background;
 mod buffer;
@@ -20,6 +21,7 @@ mod conditions;
 mod files;
 mod journal;
 pub mod network;
+mod once;
 mod options;
 mod output;
 mod progress;
@@ -30,6 +32,9 @@ mod source;
 mod state;
 
 pub use background::{Background, TaskError};
+pub use firstfault_state::Purpose;
+pub use firstfault_state::preflight::Plan;
+pub use once::{Findings, Inspection, StateReader, inspect};
 pub use options::{SourceError, SourceOptions, host_name};
 pub use output::CommandOutput;
 pub use progress::{FileCursors, JournalCursor, Loss, Progress};

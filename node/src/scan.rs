@@ -34,6 +34,28 @@ pub struct Scan {
 pub fn scan(
     Scan { node, root, since, until }: Scan,
     catalog: Arc<Catalog>,
+    take: impl FnMut(&[Event], u64),
+) -> Result<Summary, SourceError> {
+    let coverage = Coverage { since, until, ..Coverage::default() };
+    read(node, root, LookBack::All { since }, coverage, catalog, take)
+}
+
+/// The same for what an agent reads when it starts, which is enough to find what is wrong now.
+pub(crate) fn recent(
+    node: String,
+    root: PathBuf,
+    catalog: Arc<Catalog>,
+    take: impl FnMut(&[Event], u64),
+) -> Result<Summary, SourceError> {
+    read(node, root, LookBack::Recent, Coverage::default(), catalog, take)
+}
+
+fn read(
+    node: String,
+    root: PathBuf,
+    look_back: LookBack,
+    coverage: Coverage,
+    catalog: Arc<Catalog>,
     mut take: impl FnMut(&[Event], u64),
 ) -> Result<Summary, SourceError> {
     let (journal_dir, log_files) = (None, Vec::new());
@@ -48,9 +70,10 @@ pub fn scan(
         record: None,
     };
     let (node, mut summary) = (options.node.clone(), Summary::default());
-    let logs = open_logs(&options, LookBack::All { since }, &catalog, &mut summary.skipped)?;
+    let logs = open_logs(&options, look_back, &catalog, &mut summary.skipped)?;
     let mut reader = NodeReader::offline(logs, options, catalog);
-    reader.events.coverage = Some(Coverage { since, until, ..Coverage::default() });
+    reader.events.coverage = Some(coverage);
+    reader.expire_timers();
     let mut progress = Progress::default();
     while reader.has_more() {
         reader.read();
@@ -95,7 +118,9 @@ fn open_logs(
         }
         Err(error) => return Err(error),
     }
-    logs.push(Box::new(CompressedFiles::beside(&mut files, catalog)));
+    if look_back != LookBack::Recent {
+        logs.push(Box::new(CompressedFiles::beside(&mut files, catalog)));
+    }
     logs.push(Box::new(files));
     Ok(logs)
 }

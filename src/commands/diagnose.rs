@@ -1,6 +1,6 @@
-//! `firstfault diagnose`: the whole pipeline on saved logs, without spool, network or store.
+//! `firstfault diagnose`: the whole pipeline on saved logs or on this machine, without spool, network or store.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,13 +11,14 @@ use firstfault_catalog::{Catalog, Recogniser};
 use firstfault_engine::Diagnosis;
 use firstfault_logs::{Options, Reader, Sink, Summary};
 use firstfault_model::{Incident, Kind, Record};
-use firstfault_node::Scan;
+use firstfault_node::{Findings, Scan, StateReader};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::report::{Format, Report};
 use super::rules::RulesFlag;
 use crate::moment;
-use crate::render::{self, Progress, counted, style};
+use crate::render::{Progress, counted};
 
 const EMPTY_PERIOD: &str = "nothing was logged in that period; widen --since or --until";
 
@@ -27,7 +28,7 @@ const EMPTY_PERIOD: &str = "nothing was logged in that period; widen --since or 
                   or reading stopped at a limit before any incident was found."
 )]
 pub(crate) struct Args {
-    /// Files, folders or archives; - for standard input. Without any, this machine's own logs
+    /// Files, folders or archives; - for standard input. Without any, this machine's logs and state
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How to print the answer
@@ -39,20 +40,11 @@ pub(crate) struct Args {
     /// Leave out what was logged after this
     #[arg(long, value_name = "TIME", value_parser = moment::parse, allow_hyphen_values = true)]
     until: Option<Timestamp>,
+    /// Do not read this machine's state. It is never read with a PATH or with --until
+    #[arg(long)]
+    no_state: bool,
     #[command(flatten)]
     rules: RulesFlag,
-}
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// For a terminal
-    Text,
-    /// For a program
-    Json,
-    /// For a ticket
-    Markdown,
-    /// For a browser: one file, with pictures
-    Html,
 }
 
 /// Leads records through the recogniser into a diagnosis.
@@ -61,6 +53,8 @@ struct Pipeline {
     diagnosis: Diagnosis,
     has_seen_fault: bool,
     progress: Progress,
+    /// What was read of this machine's state, if the input is this machine.
+    state: Option<Findings>,
 }
 
 impl Sink for Pipeline {
@@ -87,22 +81,27 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         diagnosis: Diagnosis::new(Arc::clone(&catalog)),
         has_seen_fault: false,
         progress: Progress::new(),
+        state: None,
     };
     let summary = read(args, catalog, &mut pipeline)?;
-    let Pipeline { mut diagnosis, has_seen_fault, progress, .. } = pipeline;
+    let Pipeline { mut diagnosis, has_seen_fault, progress, state, .. } = pipeline;
     drop(progress);
+    state.iter().flat_map(|state| &state.events).for_each(|event| diagnosis.observe(event));
     for (node, period) in &summary.nodes {
         diagnosis.log_ends(node, period.last, period.is_whole_log());
     }
     let incidents = diagnosis.incidents();
     if incidents.is_empty() {
+        if state.is_some() {
+            ensure_machine_has_logs(args, &summary)?;
+        }
         ensure_understood(args, &summary, has_seen_fault)?;
     }
-    if let Err(error) = print(args.format, &incidents, &summary)
-        && error.kind() != io::ErrorKind::BrokenPipe
-    {
-        return Err(error.into());
-    }
+    let state = state.unwrap_or_default();
+    let (verdict, Findings { checked, unchecked, .. }) =
+        (verdict(&incidents, &summary, &state), &state);
+    Report { incidents: &incidents, verdict, logs: &summary, checked, unchecked }
+        .print(args.format)?;
     if incidents.is_empty() {
         ensure_no_limit_reached(&summary)?;
     }
@@ -146,17 +145,26 @@ fn read_this_machine(
 ) -> anyhow::Result<Summary> {
     let (node, since, until) = (firstfault_node::host_name(), args.since, args.until);
     let scan = Scan { node, root: "/".into(), since, until };
+    let state = StateReader::new(&scan.node, &scan.root, Arc::clone(&catalog), false, None);
     let summary = firstfault_node::scan(scan, catalog, |events, bytes| {
         events.iter().for_each(|event| pipeline.diagnosis.observe(event));
+        state.notice(events);
         pipeline.progress.show(bytes);
     })?;
+    // The state is of now, which --until leaves out.
+    let reads_state = !args.no_state && until.is_none();
+    pipeline.state = Some(if reads_state { state.read() } else { Findings::default() });
+    Ok(summary)
+}
+
+fn ensure_machine_has_logs(args: &Args, summary: &Summary) -> anyhow::Result<()> {
     ensure!(
         summary.files > 0 || !summary.skipped.is_empty(),
         "this machine has no journal or cluster logs; give the path of a log"
     );
     // The journal passes over what is before --since, so those lines are not even counted.
-    ensure!(summary.files == 0 || summary.lines > 0 || since.is_none(), EMPTY_PERIOD);
-    Ok(summary)
+    ensure!(summary.files == 0 || summary.lines > 0 || args.since.is_none(), EMPTY_PERIOD);
+    Ok(())
 }
 
 /// Whether a file was put on standard input, as in `diagnose < kubelet.log`. A pipe needs `-`,
@@ -193,54 +201,18 @@ fn ensure_no_limit_reached(summary: &Summary) -> anyhow::Result<()> {
     }
 }
 
-fn print(format: Format, incidents: &[Incident], summary: &Summary) -> io::Result<()> {
-    let mut out = anstream::stdout().lock();
-    let account = account(incidents, summary);
-    match format {
-        Format::Text => {
-            render::incidents(&mut out, incidents)?;
-            account.iter().try_for_each(|line| writeln!(out, "{}", style::paragraph("", line)))?;
-        }
-        Format::Markdown => render::markdown_report(&mut out, incidents, &account)?,
-        Format::Html => writeln!(out, "{}", firstfault_page::report(incidents, &account))?,
-        Format::Json => {
-            let skipped = summary
-                .skipped
-                .iter()
-                .map(|file| serde_json::json!({"path": file.path, "reason": file.reason}));
-            let summary = serde_json::json!({
-                "files": summary.files,
-                "lines": summary.lines,
-                "skipped": skipped.collect::<Vec<_>>(),
-                "warnings": summary.warnings,
-                "stopped_at_limit": summary.refusal.is_some(),
-            });
-            render::json(&mut out, &Report { incidents, summary })?;
-        }
+fn verdict(incidents: &[Incident], summary: &Summary, state: &Findings) -> String {
+    let mut read =
+        format!("{} of {}", counted(summary.lines, "line"), counted(summary.files, "file"));
+    if !state.checked.is_empty() {
+        read += " and this machine's state";
     }
-    out.flush()
-}
-
-#[derive(serde::Serialize)]
-struct Report<'a> {
-    incidents: &'a [Incident],
-    summary: serde_json::Value,
-}
-
-/// What was read and what was not, a sentence each.
-fn account(incidents: &[Incident], summary: &Summary) -> Vec<String> {
-    let read = format!("{} of {}", counted(summary.lines, "line"), counted(summary.files, "file"));
-    let is_all_read = summary.skipped.is_empty() && summary.warnings.is_empty();
-    let verdict = match incidents.len() {
-        0 if is_all_read => format!("No known fault in {read}."),
+    match incidents.len() {
+        0 if Report::is_complete(summary, &state.unchecked) => format!("No known fault in {read}."),
         0 => format!("No known fault in what could be read: {read}."),
         count if summary.refusal.is_some() => {
             format!("{} in what could be read: {read}.", counted(count, "incident"))
         }
         count => format!("{} in {read}.", counted(count, "incident")),
-    };
-    let skipped =
-        summary.skipped.iter().map(|file| format!("Skipped {}: {}", file.path, file.reason));
-    let warnings = summary.warnings.iter().map(|warning| format!("Warning: {warning}"));
-    std::iter::once(verdict).chain(skipped).chain(warnings).collect()
+    }
 }

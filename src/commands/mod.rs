@@ -3,6 +3,7 @@
 mod acknowledge;
 mod agent;
 mod backup;
+mod check;
 mod client;
 mod collector;
 mod config;
@@ -18,6 +19,7 @@ mod migrate;
 mod mirror;
 mod nodes;
 mod notify;
+mod report;
 mod resolve;
 mod rules;
 mod service;
@@ -32,6 +34,8 @@ use std::process::ExitCode;
 pub(crate) enum Command {
     /// Find the root cause in saved logs, or in this machine's
     Diagnose(diagnose::Args),
+    /// Say whether this machine is fit: what is broken, and what is about to be
+    Check(check::Args),
     /// Watch this machine live, alone or around a command such as `kubeadm init`
     Watch(watch::Args),
     /// See the whole pipeline work, on staged faults
@@ -87,6 +91,7 @@ impl Command {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Diagnose(args) => diagnose::run(&args),
+            Self::Check(args) => check::run(&args),
             Self::Watch(args) => watch::run(args),
             Self::Demo(args) => demo::run(&args),
             Self::Up(args) => up::run(args),

@@ -10,6 +10,7 @@ mod condition;
 mod inventory;
 mod machine;
 mod once;
+pub mod preflight;
 mod report;
 mod settings;
 #[cfg(test)]

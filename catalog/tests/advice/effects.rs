@@ -167,6 +167,7 @@ const CHANGES: &[(&str, Cautions)] = &[
     ("systemctl restart *", KEEP_QUORUM),
     ("talosctl service kubelet restart -n *", NONE),
     ("timedatectl set-ntp true", NONE),
+    ("hostnamectl set-hostname *", NONE),
     ("update-alternatives --config *", WARNING),
     ("update-ca-certificates", NONE),
     ("update-ca-trust", NONE),

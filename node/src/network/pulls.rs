@@ -11,7 +11,7 @@ const LONGEST_PULL: SignedDuration = SignedDuration::from_secs(600);
 const SLACK: SignedDuration = SignedDuration::from_secs(2);
 const MOST: usize = 256;
 
-const DOCKER_HUB: &str = "docker.io";
+pub(super) const DOCKER_HUB: &str = "docker.io";
 
 /// A registry, and the image if a log named it.
 type Pull = (String, Option<String>);

@@ -283,6 +283,7 @@ impl Task {
             files: Files::under(&self.options.root),
             image: self.roles.pulls.image_from(registry).or(sandbox).map(str::to_owned),
             dialled: dialled.map(|(at, _)| (at, self.outcomes.failure(at).is_some())).collect(),
+            deadline: None,
         }
     }
 

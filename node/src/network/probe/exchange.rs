@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::http::{self, Answer};
 use super::tls::{self, Handshake};
-use super::{Stop, tcp};
+use super::{SHORTEST_WAIT, Stop, tcp};
 use crate::network::endpoint::{Authority, Checks, Endpoint, Origin, Protocol, Roots};
 
 /// As long as Go waits for a TLS handshake.
@@ -25,7 +25,10 @@ pub(super) enum Reached {
     /// It ended the conversation after TLS, as it will for a client with no certificate.
     SpeaksTls,
     Answered(u16),
-    Redirected(Authority),
+    Redirected {
+        to: Authority,
+        is_tls: bool,
+    },
 }
 
 impl fmt::Display for Reached {
@@ -34,7 +37,7 @@ impl fmt::Display for Reached {
             Self::Connected => write!(f, "reachable (it accepts connections)"),
             Self::SpeaksTls => write!(f, "reachable (it speaks TLS)"),
             Self::Answered(status) => write!(f, "reachable (it answers HTTP {status})"),
-            Self::Redirected(to) => write!(f, "it redirects to {to}"),
+            Self::Redirected { to, .. } => write!(f, "it redirects to {to}"),
         }
     }
 }
@@ -49,7 +52,11 @@ pub(super) struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    pub(super) async fn run(&self, stream: TcpStream) -> Result<Reached, Stop> {
+    pub(super) async fn run(
+        &self,
+        stream: TcpStream,
+        time_left: Duration,
+    ) -> Result<Reached, Stop> {
         let exchange = async {
             match &self.endpoint.protocol {
                 Protocol::Unknown if self.is_proxied => Err(Stop::CannotTell),
@@ -58,10 +65,14 @@ impl Exchange<'_> {
                 Protocol::Tls(checks) => self.secure(stream, checks).await,
             }
         };
-        timeout(ANSWER_TIMEOUT, exchange).await.unwrap_or_else(|_| match self.is_proxied {
-            true => Err(Stop::CannotTell),
-            false => {
-                Err(Stop::failed(Terminal::Deadline, "it accepts the connection and never answers"))
+        let wait = ANSWER_TIMEOUT.min(time_left);
+        timeout(wait, exchange).await.unwrap_or_else(|_| {
+            match self.is_proxied || wait < SHORTEST_WAIT {
+                true => Err(Stop::CannotTell),
+                false => Err(Stop::failed(
+                    Terminal::Deadline,
+                    "it accepts the connection and never answers",
+                )),
             }
         })
     }
@@ -129,7 +140,9 @@ impl Exchange<'_> {
         let location = location.filter(|url| url.contains("://") && (300..400).contains(&status));
         let elsewhere = location.and_then(|url| Authority::parse(&url, "https"));
         match elsewhere.filter(|(to, _)| *to != self.endpoint.authority) {
-            Some((to, _)) if self.endpoint.role == Role::Registry => Ok(Reached::Redirected(to)),
+            Some((to, scheme)) if self.endpoint.role == Role::Registry => {
+                Ok(Reached::Redirected { to, is_tls: scheme == "https" })
+            }
             _ if matches!(status, 502..=504) => {
                 Err(Stop::failed(Terminal::ServerError, format!("it answers HTTP {status}")))
             }

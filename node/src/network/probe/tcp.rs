@@ -21,9 +21,7 @@ pub(super) async fn connect(to: SocketAddr) -> Result<TcpStream, Stop> {
             Ok(stream) => Ok(stream),
             Err(error) => Err(match error.kind() {
                 ErrorKind::AddrInUse | ErrorKind::AddrNotAvailable => continue,
-                ErrorKind::TimedOut => {
-                    Stop::failed(Terminal::Timeout, "the connect gets no answer")
-                }
+                ErrorKind::TimedOut => no_answer(),
                 ErrorKind::ConnectionRefused => {
                     Stop::failed(Terminal::Refused, "connection refused")
                 }
@@ -35,6 +33,10 @@ pub(super) async fn connect(to: SocketAddr) -> Result<TcpStream, Stop> {
         };
     }
     Err(Stop::CannotTell)
+}
+
+pub(super) fn no_answer() -> Stop {
+    Stop::failed(Terminal::Timeout, "the connect gets no answer")
 }
 
 async fn connect_from(port: u16, to: SocketAddr) -> io::Result<TcpStream> {

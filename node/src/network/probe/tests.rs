@@ -82,7 +82,12 @@ fn endpoint(role: Role, scheme: &str, address: SocketAddr, roots: Roots) -> Endp
 }
 
 fn context() -> Context {
-    Context { files: Files::under("/nonexistent".as_ref()), image: None, dialled: Vec::new() }
+    Context {
+        files: Files::under("/nonexistent".as_ref()),
+        image: None,
+        dialled: Vec::new(),
+        deadline: None,
+    }
 }
 
 async fn run(endpoint: Endpoint, context: Context) -> Option<Probed> {

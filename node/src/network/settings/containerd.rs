@@ -83,7 +83,9 @@ fn read_tables(reader: &mut Reader<'_>, registry: &Value, origin: &str) {
             mirror.into_iter().flat_map(|it| array(it, "endpoint")).filter_map(Value::as_str);
         let first: Vec<_> = urls.map(|url| host(reader, Some(url), name)).collect();
         let (last, name) = (host(reader, None, name), Some(name.as_str()).filter(|it| *it != "*"));
-        reader.endpoints.extend(hosts::endpoints(&reader.runtime, name, &first, &last, origin));
+        let found = hosts::endpoints(&reader.runtime, name, &first, &last, origin);
+        reader.runtime.add_mirrors(name, &found);
+        reader.endpoints.extend(found);
     }
 }
 

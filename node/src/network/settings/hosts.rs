@@ -60,6 +60,7 @@ pub(super) fn read(reader: &mut Reader<'_>, config_path: &str, certainty: Certai
         if !folder.is_certain {
             folder.allow_for_being_ignored(&mut found, &reader.runtime);
         }
+        reader.runtime.add_mirrors(registry.as_deref(), &found);
         for endpoint in found {
             // Another root, or an older table, may describe the same registry.
             let mut earlier = reader.endpoints.iter_mut();

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use firstfault_host::{Files, Invocation, Kind, invocation, processes};
+use firstfault_model::Role;
 
 use super::endpoint::Endpoint;
 pub(super) use runtime::Runtime;
@@ -72,6 +73,26 @@ impl Settings {
 
     pub(super) fn runtime(&self, component: &str) -> Option<&Runtime> {
         self.components.get(component)?.runtime.as_ref()
+    }
+
+    /// The runtime that most likely pulls the cluster's images: one that runs, and names a sandbox
+    /// image. Docker beats the containerd that it runs on.
+    pub(super) fn main_runtime(&self) -> Option<&Runtime> {
+        let runtimes = self.components.values().filter_map(|it| Some((it, it.runtime.as_ref()?)));
+        let likeliest = runtimes.max_by_key(|(component, runtime)| {
+            let is_named = runtime.sandbox_image.is_some();
+            (component.was_running, is_named, !runtime.has_own_sandbox_image())
+        });
+        likeliest.map(|(_, runtime)| runtime)
+    }
+
+    /// Where `runtime` looks for the images of `registry`: its mirrors, and then its server.
+    pub(super) fn pull_endpoints(&self, runtime: &Runtime, registry: &str) -> Vec<Endpoint> {
+        let configured = self.endpoints_of(runtime.component()).iter().find(|it| {
+            it.role == Role::Registry && !it.is_mirror && it.name.as_deref() == Some(registry)
+        });
+        let server = configured.cloned().or_else(|| runtime.registry(registry, "an image"));
+        runtime.mirrors_of(registry).into_iter().chain(server).collect()
     }
 }
 

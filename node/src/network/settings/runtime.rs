@@ -11,7 +11,7 @@ use yaml_rust2::Yaml;
 use super::containerd;
 use super::proxies::{Proxies, covers};
 use crate::network::endpoint::{Authority, Checks, Endpoint, Origin, Protocol, Roots};
-use crate::network::pulls::{registry_host, registry_of};
+use crate::network::pulls::{DOCKER_HUB, registry_host, registry_of};
 
 /// How a runtime reaches a registry that its settings do not mention.
 #[derive(Debug, Clone)]
@@ -24,12 +24,46 @@ pub(in crate::network) struct Runtime {
     /// Hosts and networks where it may accept any certificate, and plain HTTP too.
     insecure: Vec<String>,
     pub(in crate::network) sandbox_image: Option<String>,
+    /// Each mirror, and the registry that it stands in for. `None` is any that has no other.
+    mirrors: Vec<(Option<String>, Endpoint)>,
 }
 
 impl Runtime {
     fn new(component: &'static str, proxies: Proxies, roots: Roots) -> Self {
         let (default_server, insecure, sandbox_image) = (None, Vec::new(), None);
-        Self { component, proxies, roots, default_server, insecure, sandbox_image }
+        Self {
+            component,
+            proxies,
+            roots,
+            default_server,
+            insecure,
+            sandbox_image,
+            mirrors: Vec::new(),
+        }
+    }
+
+    pub(super) fn component(&self) -> &'static str {
+        self.component
+    }
+
+    /// Whether it picks the sandbox image itself. Docker is told which.
+    pub(in crate::network) fn has_own_sandbox_image(&self) -> bool {
+        matches!(self.component, "containerd" | "crio")
+    }
+
+    /// Notes that the mirrors among `endpoints` stand in for `registry`.
+    pub(super) fn add_mirrors(&mut self, registry: Option<&str>, endpoints: &[Endpoint]) {
+        let mirrors = endpoints.iter().filter(|endpoint| endpoint.is_mirror);
+        self.mirrors.extend(mirrors.map(|mirror| (registry.map(Into::into), mirror.clone())));
+    }
+
+    /// What it tries before `registry` itself.
+    pub(super) fn mirrors_of(&self, registry: &str) -> Vec<Endpoint> {
+        let of = |name: Option<&str>| -> Vec<_> {
+            let mirrors = self.mirrors.iter().filter(|(of, _)| of.as_deref() == name);
+            mirrors.map(|(_, mirror)| mirror.clone()).collect()
+        };
+        Some(of(Some(registry))).filter(|own| !own.is_empty()).unwrap_or_else(|| of(None))
     }
 
     /// A runtime whose settings we could not read.
@@ -153,9 +187,11 @@ impl Reader<'_> {
         }
     }
 
-    fn add_mirror(&mut self, url: &str, roots: Roots, origin: &str) {
+    fn add_mirror(&mut self, registry: Option<&str>, url: &str, roots: Roots, origin: &str) {
         let mirror = self.runtime.server(url, roots, origin);
-        self.endpoints.extend(mirror.map(|mirror| Endpoint { is_mirror: true, ..mirror }));
+        let mirror = mirror.map(|mirror| Endpoint { is_mirror: true, ..mirror });
+        self.runtime.add_mirrors(registry, mirror.as_slice());
+        self.endpoints.extend(mirror);
     }
 
     /// Adds the registry that a folder such as `/etc/docker/certs.d/HOST` holds authorities for.
@@ -226,7 +262,13 @@ impl Reader<'_> {
                     let (roots, origin) =
                         (self.roots_for(&CERTIFICATES, host), path.to_string_lossy());
                     if is_mirror {
-                        self.add_mirror(host, roots, &origin);
+                        let of = prefix.or_else(|| registry.get("location")?.as_str());
+                        self.add_mirror(
+                            of.and_then(|it| it.split('/').next()),
+                            host,
+                            roots,
+                            &origin,
+                        );
                     } else if !host.starts_with('*') {
                         // A prefix that is a whole registry is never dialled: its location is.
                         let name = prefix.filter(|it| !it.contains(['/', '*'])).unwrap_or(host);
@@ -258,7 +300,7 @@ impl Reader<'_> {
         let insecure = insecure.filter_map(|entry| entry.rsplit("://").next());
         self.runtime.insecure.extend(insecure.map(Into::into));
         for url in strings(&config["registry-mirrors"]).chain(invocation.flags("registry-mirror")) {
-            self.add_mirror(url, self.roots_for(&CERTIFICATES, url), path);
+            self.add_mirror(Some(DOCKER_HUB), url, self.roots_for(&CERTIFICATES, url), path);
         }
         self.add_all_certificates(&CERTIFICATES);
     }

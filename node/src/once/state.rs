@@ -1,0 +1,55 @@
+//! Reads a node's state once, as events.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use firstfault_catalog::Catalog;
+use firstfault_model::{Event, Kind};
+use firstfault_state::preflight::{self, Plan};
+use firstfault_state::{Machine, Mode, Reading, read_once};
+
+use super::Findings;
+use crate::conditions;
+
+/// Reads a node's state once. Its clones share what it has noticed.
+#[derive(Clone)]
+pub struct StateReader {
+    machine: Arc<Machine>,
+    catalog: Arc<Catalog>,
+    plan: Option<Plan>,
+}
+
+impl StateReader {
+    /// For the machine `node`, whose files are under `root`. Unless it `may_connect`, it sends
+    /// nothing, not even on loopback.
+    pub fn new(
+        node: &str,
+        root: &Path,
+        catalog: Arc<Catalog>,
+        may_connect: bool,
+        plan: Option<Plan>,
+    ) -> Self {
+        let mut machine = Machine::new(node, root, Mode::Once, may_connect);
+        machine.purpose = plan.as_ref().map(|plan| plan.purpose);
+        Self { machine: Arc::new(machine), catalog, plan }
+    }
+
+    /// Tells the checks of the changes among `events`, such as a unit's stop.
+    pub fn notice(&self, events: &[Event]) {
+        let changes = events.iter().filter(|event| event.signal.kind == Kind::Change);
+        changes.for_each(|change| self.machine.add_change(change));
+    }
+
+    /// Runs every check. It blocks for a few seconds at most.
+    pub fn read(&self) -> Findings {
+        let mut checks = firstfault_state::checks();
+        checks.extend(self.plan.iter().flat_map(preflight::checks));
+        let Reading { reports, unchecked } = read_once(&self.machine, checks);
+        let events = |report| conditions::events(report, &self.machine.node, &self.catalog);
+        Findings {
+            events: reports.iter().flat_map(events).collect(),
+            checked: reports.iter().map(|report| report.check.clone()).collect(),
+            unchecked,
+        }
+    }
+}

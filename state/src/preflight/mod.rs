@@ -1,0 +1,21 @@
+//! Whether a machine is fit for what it is about to be used for, before anything is started.
+
+mod etcd;
+mod name;
+mod plan;
+mod vacancy;
+
+pub use plan::{ExternalEtcd, Plan, PlanError};
+
+use crate::{Check, Purpose};
+
+/// The checks that `plan` adds to those of every node.
+pub fn checks(plan: &Plan) -> Vec<Box<dyn Check>> {
+    let mut checks: Vec<Box<dyn Check>> = vec![Box::new(etcd::EtcdAccess(plan.clone()))];
+    if plan.purpose != Purpose::Upgrade {
+        checks.push(Box::new(name::NodeName(plan.clone())));
+        checks.push(Box::new(vacancy::Ports(plan.clone())));
+        checks.push(Box::new(vacancy::Leftovers(plan.clone())));
+    }
+    checks
+}
