@@ -15,7 +15,7 @@ def test_a_stalled_journald_makes_the_node_blind_until_it_goes_on(pipeline):
     pipeline.collector()
     root = f"--host-root=/proc/{machine.journald_pid}/root"
     data = f"--data-dir={pipeline.data_dir('a')}"
-    pipeline.start("a", "agent", "--node=a", data, root, "--no-probes", "--no-ebpf")
+    pipeline.start("a", "agent", "--node=a", data, root, "--no-probes", "--no-ebpf", "--no-state")
     pipeline.wait_for_state("a", "current")
     os.kill(machine.journald_pid, signal.SIGSTOP)
     wait_for("blindness", lambda: pipeline.node("a")["state"] == "blind", 400)

@@ -54,12 +54,12 @@ class Machine:
         _ip(self.run, device="eth0", ip=self.ip)
 
     def run(self, *command: Word, stdin: str = "") -> str:
-        return run(*self._entering(), *command, stdin=stdin)
+        return run(*self.entering(), *command, stdin=stdin)
 
     def start(self, *command: Word) -> None:
         """Starts a program that logs to this machine's journal."""
         logged = ["systemd-cat", "--identifier", os.path.basename(str(command[0]))]
-        self._started.append(subprocess.Popen([*self._entering(), *logged, *map(str, command)]))
+        self._started.append(subprocess.Popen([*self.entering(), *logged, *map(str, command)]))
 
     def log(self, program: str) -> str:
         return run("journalctl", "--directory", self.journal_dir, "-o", "cat", "-t", program)
@@ -83,7 +83,7 @@ class Machine:
         self._started: list[subprocess.Popen[bytes]] = []
         wait_for("journald", self._is_journald_up, 30)
 
-    def _entering(self) -> list[str]:
+    def entering(self) -> list[str]:
         return ["nsenter", "--target", str(self.journald_pid), "--net", "--mount", "--pid"]
 
     def _is_journald_up(self) -> bool:

@@ -65,6 +65,8 @@ def alone(pipeline):
         ("up --journal-dir missing", "No such file", "--journal-dir"),
         ("watch --journal-dir missing", "No such file", "--journal-dir"),
         ("watch -- no-such-program", "cannot run no-such-program", "PATH"),
+        ("check --for init --config missing", "No such file", "--kubeadm-config"),
+        ("check --for join --config file", "no JoinConfiguration", "--kubeadm-config"),
         ("doctor --collector ftp://127.0.0.1", "neither http", "write it like"),
     ],
 )
@@ -164,11 +166,20 @@ def test_watch_names_the_cause_while_its_command_hangs_and_passes_sigterm_on(pip
 def test_watch_explains_a_command_that_fails_at_once(pipeline, alone):
     done = call(pipeline, "watch", *alone, "--", "sh", "-c", f"printf '{PORT_IN_USE}'; exit 3")
     assert done.returncode == 3 and "host.port-in-use" in done.stdout
+    verdict = done.stdout.split("sh failed with exit status 3. The likely cause:")[1]
+    assert "6443" in verdict and "Fix" in verdict
 
 
-def test_watch_leaves_a_healthy_commands_streams_and_status_alone(pipeline, alone):
+def test_watch_says_what_to_do_about_a_failure_with_no_known_cause(pipeline, alone):
+    done = call(pipeline, "watch", *alone, "--", "false")
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1 and "no cause is known" in line and "firstfault check" in line
+
+
+def test_watch_leaves_a_healthy_commands_output_and_status_alone(pipeline, alone):
     done = call(pipeline, "watch", *alone, "--", "sh", "-c", "cat; echo b >&2", input="a")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "a", "b\n")
+    verdict = "firstfault: sh succeeded, and all is well: no fault was seen."
+    assert (done.returncode, done.stdout, done.stderr) == (0, "a", f"b\n{verdict}\n")
     assert call(pipeline, "watch", *alone, "--", "sh", "-c", "kill -9 $$").returncode == 137
 
 
@@ -181,6 +192,8 @@ def test_doctor_finds_all_well_and_leaves_no_node_behind(pipeline):
     flags = ("--journal-dir", machine.journal_dir, "--host-root", root, "--format", "json")
     done = call(pipeline, "doctor", *flags)
     checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+    # How much of the state can be read depends on this machine.
+    assert checks.pop("state")["items"]
     assert {check["verdict"] for check in checks.values()} == {"ok"}, checks
     assert {"kernel", "BTF", "capabilities", "journal", "collector", "clock"} < set(checks)
     assert (done.returncode, checks["log files"]["items"]) == (0, [str(log)])

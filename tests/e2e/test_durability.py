@@ -55,7 +55,7 @@ def test_a_long_outage_of_the_collector_folds_repeats_and_keeps_the_count(pipeli
 
 def test_what_the_spool_must_drop_is_counted_on_the_node_and_the_incident(pipeline):
     # A root with no changes in it, which would be dropped too.
-    pipeline.agent("a", "--host-root", pipeline.rules)
+    pipeline.agent("a", "--host-root", pipeline.rules, "--no-state")
     for number in range(5500):
         pipeline.log("a", f"{LONG}-{number}", [number])
     pipeline.log("a", "last", [0])

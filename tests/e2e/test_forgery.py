@@ -121,7 +121,7 @@ def test_a_pods_log_is_believed_by_its_path_and_not_by_its_name_or_its_lines(pip
     for container, line in logs.items():
         put(root / "var/log/pods" / container / "0.log", stamp + line)
     pipeline.collector()
-    pipeline.agent("a", "--host-root", root)
+    pipeline.agent("a", "--host-root", root, "--no-state")
     pipeline.expect({"etcd": 1})
     assert pipeline.ask("incidents")[0]["nodes"] == ["a"]
 

@@ -20,14 +20,14 @@ def second_machine(pipeline, group):
         "second",
         *("agent", "--node=a", f"--data-dir={pipeline.data_dir('second')}", f"--host-root={root}"),
         *(f"--log-file={root / 'log.txt'}", f"--rules={pipeline.rules}"),
-        *("--no-probes", "--no-ebpf"),
+        *("--no-probes", "--no-ebpf", "--no-state"),
     )
 
 
 def first_machine(pipeline):
     root = pipeline.directory / "first"
     put(root / "etc/machine-id", "1" * 32)
-    agent = pipeline.agent("a", f"--host-root={root}")
+    agent = pipeline.agent("a", f"--host-root={root}", "--no-state")
     pipeline.log("a", "first", [0])
     pipeline.expect({"first": 1})
     return agent

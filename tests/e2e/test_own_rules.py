@@ -59,7 +59,7 @@ def test_a_rule_from_the_collector_opens_and_recovers_on_a_csi_pods_log(pipeline
     for store in logs:
         log(store, "sealed")
     pipeline.collector(knows_rule=False)
-    pipeline.agent("a", "--host-root", root, "--accept-rules", knows_rule=False)
+    pipeline.agent("a", "--host-root", root, "--no-state", "--accept-rules", knows_rule=False)
     pipeline.wait_for_state("a", "current")
     put(pipeline.directory / "pushed/local.sealed.toml", RULE)
     run(pipeline.binary, "rules", "push", pipeline.directory / "pushed")

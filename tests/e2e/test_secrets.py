@@ -142,7 +142,7 @@ def test_secrets_reach_neither_the_spool_nor_the_collector(pipeline):
     root = pipeline.directory / "host"
     pod = root / "var/log/pods/kube-system_kube-apiserver-a_1/kube-apiserver/0.log"
     put(pod, "".join(f"{stamp}{line}\n" for line in lines))
-    pipeline.agent("a", "--host-root", root, "--log-level", "debug")
+    pipeline.agent("a", "--host-root", root, "--no-state", "--log-level", "debug")
     for number, (form, secret) in enumerate(SECRETS.items()):
         append(pipeline.log_file("a"), f"{form.format(secret)} {faults(f's{number}', [0])}")
 
