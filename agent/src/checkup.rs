@@ -6,7 +6,7 @@ use std::time::Duration;
 use firstfault_catalog::Catalog;
 use firstfault_ebpf::LoadError;
 use firstfault_node::network::{self, Survey};
-use firstfault_node::{Health, NodeReader, Progress, SourceOptions};
+use firstfault_node::{Findings, Health, NodeReader, Progress, SourceOptions, StateReader};
 use firstfault_proto::client::Target;
 use firstfault_proto::v1::{Hello, IngestRequest};
 use jiff::{SignedDuration, Timestamp};
@@ -45,11 +45,12 @@ fn check(name: &'static str, verdict: Verdict, detail: impl Into<String>) -> Che
     Check { name, verdict, detail: detail.into(), items: Vec::new() }
 }
 
-/// Checks the kernel, the logs and the node's settings. It must be called inside a tokio runtime.
+/// Checks the kernel, the logs, the state and the node's settings. It must be called inside a tokio runtime.
 pub fn check_machine(options: &SourceOptions, catalog: Arc<Catalog>) -> Vec<Check> {
     let Survey { ebpf, endpoints } = network::survey(&options.root);
     let mut checks = kernel(&ebpf);
-    checks.extend(logs(options, catalog));
+    checks.extend(logs(options, Arc::clone(&catalog)));
+    checks.push(state(options, catalog));
     let describe = |it: &network::KnownEndpoint| {
         format!("{} {} ({}, from {})", it.role.as_str(), it.url, it.component, it.origin)
     };
@@ -100,7 +101,8 @@ fn kernel(loaded: &Result<(), LoadError>) -> Vec<Check> {
 }
 
 fn logs(options: &SourceOptions, catalog: Arc<Catalog>) -> Vec<Check> {
-    let quiet = SourceOptions { ebpf: false, probes: false, record: None, ..options.clone() };
+    let quiet =
+        SourceOptions { ebpf: false, probes: false, state: false, record: None, ..options.clone() };
     let mut sources = match NodeReader::open(quiet, catalog, &Progress::default()) {
         Ok(sources) => sources,
         Err(error) => return vec![check("logs", Verdict::Failed, error.to_string())],
@@ -120,6 +122,24 @@ fn logs(options: &SourceOptions, catalog: Arc<Catalog>) -> Vec<Check> {
         files.items.sort();
     }
     checks
+}
+
+/// Whether the state can be read. What is wrong in it is for `check` to say.
+fn state(options: &SourceOptions, catalog: Arc<Catalog>) -> Check {
+    if !options.state {
+        let detail = "not read, because of --no-state, or of --journal-dir without --host-root";
+        return check("state", Verdict::Ok, detail);
+    }
+    let reader = StateReader::new(&options.node, &options.root, catalog, false, None);
+    match reader.read() {
+        Findings { unchecked, .. } if !unchecked.is_empty() => {
+            Check { items: unchecked, ..check("state", Verdict::Limited, "some cannot be read") }
+        }
+        Findings { checked, .. } => {
+            let detail = "readable; `firstfault check` says what is wrong in it";
+            Check { items: checked, ..check("state", Verdict::Ok, detail) }
+        }
+    }
 }
 
 /// Checks that `collector` accepts this credential for `node`. It reports nothing, and does not ask

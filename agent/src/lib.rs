@@ -23,4 +23,4 @@ pub use metrics::{MetricsError, MetricsOptions, MetricsSecurity};
 pub use spool::SpoolError;
 #[cfg(fuzzing)]
 pub use spool::fuzz as fuzz_spool;
-pub use watch::{Notice, Watch, WatchEngine};
+pub use watch::{Ending, Notice, Watch, WatchEngine};

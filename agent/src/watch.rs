@@ -1,14 +1,15 @@
 //! One machine's faults as they happen, with no collector: the agent's sources and an engine.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use firstfault_catalog::Catalog;
+use firstfault_catalog::{Catalog, signal};
 use firstfault_engine::{Engine, Heard, Presence, Update};
-use firstfault_model::{Confidence, Event, Incident, State};
+use firstfault_model::{Confidence, Event, Incident, Severity, State};
 use firstfault_node::{
-    self as node, CommandOutput, NodeReader, Progress, SourceError, SourceOptions,
+    self as node, CommandOutput, NodeReader, Progress, SourceError, SourceOptions, StateReader,
 };
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -33,12 +34,25 @@ pub enum Notice {
     Unseen(String),
 }
 
+/// How a watch around a command ends.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ending {
+    /// What had not been told yet.
+    pub notices: Vec<Notice>,
+    /// What was told and is still wrong, the most important first.
+    pub faults: Vec<Incident>,
+    /// Whether a log could not be read, so that no fault does not mean that all is well.
+    pub is_blind: bool,
+}
+
 /// Watches this machine.
 pub struct Watch {
     sources: NodeReader,
     progress: Progress,
     output: CommandOutput,
     engine: WatchEngine,
+    /// For a last look, since a command may fail before the watched state is next read.
+    state: Option<StateReader>,
 }
 
 impl Watch {
@@ -50,10 +64,13 @@ impl Watch {
         program: &str,
     ) -> Result<Self, SourceError> {
         let engine = WatchEngine::new(&options.node, own_addresses(), catalog.clone());
+        let SourceOptions { node, root, probes, .. } = &options;
+        let state =
+            options.state.then(|| StateReader::new(node, root, catalog.clone(), *probes, None));
         let mut sources = NodeReader::open(options, catalog, &Progress::default())?;
         sources.record_addresses();
         let output = CommandOutput::new(program, TimeZone::system());
-        Ok(Self { sources, progress: Progress::default(), output, engine })
+        Ok(Self { sources, progress: Progress::default(), output, engine, state })
     }
 
     /// Takes a line from the command's standard output, or its standard error.
@@ -76,7 +93,7 @@ impl Watch {
     }
 
     /// Reads what is left. If the command `has_failed`, all that is pending is told at once.
-    pub fn finish(mut self, has_failed: bool) -> Vec<Notice> {
+    pub fn finish(mut self, has_failed: bool) -> Ending {
         let (start, mut notices) = (Instant::now(), Vec::new());
         self.sources.expire_timers();
         while self.sources.has_more() && start.elapsed() < LAST_READ {
@@ -84,13 +101,16 @@ impl Watch {
             notices.extend(self.correlate(false));
         }
         if has_failed {
+            self.state.iter().for_each(|state| self.engine.observe(&state.read().events));
             notices.extend(self.correlate(true));
         }
-        notices
+        Ending { notices, faults: self.engine.shown.faults(), is_blind: self.sources.is_blind() }
     }
 
     fn correlate(&mut self, tells_all: bool) -> Vec<Notice> {
-        self.engine.observe(&self.sources.flush(&mut self.progress));
+        let events = self.sources.flush(&mut self.progress);
+        self.engine.observe(&events);
+        self.state.iter().for_each(|state| state.notice(&events));
         let news = self.sources.health_changes().into_iter();
         let unseen = news.filter(|source| source.health.is_problem());
         let mut notices: Vec<_> = unseen.map(|source| Notice::Unseen(source.detail)).collect();
@@ -150,6 +170,16 @@ impl WatchEngine {
 struct ShownIncidents(BTreeMap<String, (Incident, Option<Incident>)>);
 
 impl ShownIncidents {
+    /// Those that were told, but for a workload's own trouble and for our own blindness.
+    fn faults(&self) -> Vec<Incident> {
+        let told = self.0.values().filter(|(_, told)| told.is_some()).map(|(it, _)| it);
+        let counts =
+            |it: &&Incident| it.severity > Severity::Info && it.cause != signal::BLIND.cause;
+        let mut faults: Vec<_> = told.filter(counts).cloned().collect();
+        faults.sort_by_key(|it| (Reverse((it.severity, it.confidence)), it.first_seen));
+        faults
+    }
+
     fn update(&mut self, updates: Vec<Update>, now: Timestamp, hold: Duration) -> Vec<Notice> {
         let mut notices = Vec::new();
         for update in updates {

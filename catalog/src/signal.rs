@@ -8,6 +8,10 @@ pub const STARTED: &str = "unit-started";
 pub const STOPPED: &str = "unit-stopped";
 /// It exited with an error.
 pub const EXITED: &str = "unit-exited";
+/// The file in the subject was created, modified or removed.
+pub const FILE_CHANGED: &str = "file-modified";
+/// The package in the subject was installed, upgraded or removed.
+pub const PACKAGE_CHANGED: &str = "package-changed";
 /// Each shows that a node has come up.
 pub const NODE_IS_UP: [&str; 2] = ["pod-started", "node-ready"];
 /// The subject is one of the node's own addresses.

@@ -85,8 +85,8 @@ fn read(
         summary.files += (inputs.paths.len() + inputs.journal_files) as u64;
         summary.skipped.extend(inputs.unreadable);
     }
-    let degraded = reader.log_health().into_iter().filter(|log| log.health == Health::Degraded);
-    summary.warnings.extend(degraded.map(|log| log.detail));
+    let degraded = reader.health().into_iter().filter(|source| source.health == Health::Degraded);
+    summary.warnings.extend(degraded.map(|source| source.detail));
     let losses = progress.losses.iter();
     summary
         .warnings

@@ -68,14 +68,13 @@ impl Args {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (plan, catalog) = (args.plan()?, args.rules.catalog()?);
-    let purpose = plan.as_ref().map(|plan| plan.purpose);
     let inspection = Inspection { node: firstfault_node::host_name(), root: "/".into(), plan };
     let (Findings { events, checked, unchecked }, mut logs) = service::on_one_thread(async {
         Ok(firstfault_node::inspect(&inspection, &catalog).await)
     })?;
     let node = &inspection.node;
     let Fitness { incidents, earlier } =
-        Fitness::of(node, &events, purpose, &catalog, Timestamp::now());
+        Fitness::of(node, &events, inspection.plan.as_ref(), &catalog, Timestamp::now());
 
     let verdict = match incidents.len() {
         0 if Report::is_complete(&logs, &unchecked) => format!("No fault found on {node}."),

@@ -56,6 +56,11 @@ pub(crate) fn incident(out: &mut impl Write, incident: &Incident) -> io::Result<
         format!("    {} {}", dim(printable(origin.trim())), printable(&change.text))
     });
     section(out, "Changed just before", changes)?;
+    fix(out, incident)
+}
+
+/// Writes the steps of an incident's fix.
+pub(crate) fn fix(out: &mut impl Write, incident: &Incident) -> io::Result<()> {
     let steps = (1..).zip(&incident.fix).map(|(n, step)| paragraph(&format!("    {n}. "), step));
     section(out, "Fix", steps)
 }

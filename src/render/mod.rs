@@ -13,7 +13,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub(crate) use cause::{catalog_page, cause, cause_list};
-pub(crate) use incident::{headline, incident, incidents};
+pub(crate) use incident::{fix, headline, incident, incidents};
 pub(crate) use markdown::report as markdown_report;
 pub(crate) use nodes::nodes;
 pub(crate) use progress::Progress;

@@ -85,7 +85,8 @@ class Node:
 
     def ask(self, *words, host_name="web-1", user=0):
         """The answer's incidents by cause, and its summary."""
-        script = f'hostname {host_name}; exec setpriv --reuid={user} "$@"'
+        become = f"setpriv --reuid={user} --regid={user} --clear-groups"
+        script = f'hostname {host_name}; exec {become} "$@"'
         command = [*self.machine.entering(), "unshare", "--uts", "sh", "-ec", script, "sh"]
         command += ["/run/firstfault", *words, "--format=json"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)

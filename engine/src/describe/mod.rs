@@ -1,5 +1,6 @@
 //! Writes a root and its symptoms up as an incident.
 
+mod changes;
 mod names;
 mod reach;
 
@@ -7,20 +8,18 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
 
-use firstfault_catalog::{Cause, Depth, list, signal};
-use firstfault_model::{Change, Confidence, Evidence, Incident, Resolution, Span, State, Symptom};
+use firstfault_catalog::{Cause, Depth, list};
+use firstfault_model::{Confidence, Evidence, Incident, Resolution, Span, State, Symptom};
 
 use self::names::{named, names};
 use self::reach::Comparison;
 use crate::fault::{Fault, is_about_reach};
 use crate::graph::Tree;
 use crate::memory::Memory;
-use crate::time::{MINUTE, Millis, SECOND, Stretch, timestamp};
+use crate::time::{MINUTE, Millis, Stretch, timestamp};
 
 const MOST_EVIDENCE: usize = 8;
 pub(crate) const MOST_SPANS: usize = 200;
-const MOST_CHANGES: usize = 6;
-const STOP_LAG: Millis = 3 * SECOND;
 /// How long before a fault a change is worth a mention.
 pub(crate) const JUST_BEFORE: Millis = 10 * MINUTE;
 
@@ -32,6 +31,8 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
     let evidence = evidence(tree);
     let lines: Vec<_> = evidence.iter().map(|sample| sample.text.as_str()).collect();
     let advice = root.cause.advise_with_evidence(&names, &lines);
+    let words = [&lines[..], &[advice.title.as_str()]].concat();
+    let changes = changes::changes(memory, root.seen.first, &nodes, &words);
     let about_reach = tree.faults().take(2).find(|fault| {
         is_about_reach(fault.cause) && (fault.cause.id == root.cause.id || root.is_loss_of_quorum())
     });
@@ -62,7 +63,7 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
         evidence,
         symptoms: symptoms(tree),
         fix: advice.fix,
-        changes: changes(memory, root, &nodes),
+        changes,
         timeline: timeline(tree),
         reachability: comparison.pairs(),
         dropped: dropped(memory, root),
@@ -185,33 +186,6 @@ fn symptoms(tree: &Tree<'_>) -> Vec<Symptom> {
         }
     };
     by_cause.into_iter().map(symptom).collect()
-}
-
-fn changes(memory: &Memory, root: &Fault<'_>, nodes: &BTreeSet<&str>) -> Vec<Change> {
-    let began = root.seen.first;
-    let was_stop = |node: &str, time: Millis| {
-        let mut stops =
-            memory.marks.by_subject(signal::STOPPED).filter_map(|(_, it)| it.by_node.get(node));
-        stops.any(|stops| stops.last_until(time) == Some(time))
-    };
-    let mut changes = Vec::new();
-    for (name, node) in nodes.iter().filter_map(|name| memory.nodes.get_key_value(*name)) {
-        for (text, times) in &node.changes {
-            // A unit's stop is logged once it is over, which is after its clients notice.
-            let just_after =
-                times.last_until(began + STOP_LAG).filter(|time| was_stop(name, *time));
-            let last = just_after.or_else(|| times.last_until(began));
-            if let Some(time) = last.filter(|time| *time >= began - JUST_BEFORE) {
-                changes.push(Change {
-                    time: timestamp(time),
-                    node: name.to_string(),
-                    text: text.clone(),
-                });
-            }
-        }
-    }
-    changes.sort();
-    changes.split_off(changes.len().saturating_sub(MOST_CHANGES))
 }
 
 fn timeline(tree: &Tree<'_>) -> Vec<Span> {

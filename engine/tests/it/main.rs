@@ -1,6 +1,7 @@
 //! The engine, driven by real programs' lines and an injected clock.
 
 mod blame;
+mod changes;
 mod cluster;
 mod identity;
 mod incremental;

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::Duration;
 
 use firstfault_anatomy::anatomy;
+use firstfault_catalog::signal;
 use jiff::Timestamp;
 
 use super::Change;
@@ -15,6 +17,10 @@ use super::packages::is_relevant;
 const SHARED_FOLDERS: [&str; 4] =
     ["etc/default", "etc/sysconfig", "etc/systemd/system", "usr/local/bin"];
 
+/// The kernel stamps files by a clock that lags by up to one tick.
+const COARSE_CLOCK: Duration = Duration::from_millis(20);
+/// An editor removes its own scratch file within this time of the last save.
+const LONGEST_EDIT: Duration = Duration::from_secs(10);
 const DEEPEST: usize = 3;
 pub(super) const MOST_FILES: usize = 1024;
 
@@ -47,16 +53,25 @@ impl Files {
         }
 
         let changed = self.0.iter().filter(|(path, version)| before.get(*path) != Some(version));
-        let changed = changed.map(|(path, Version { modified, .. })| match last_poll {
-            None => change(path, "modified", *modified),
-            Some(last_poll) => {
-                // A file that is moved into place keeps its old time.
-                let time = if (last_poll..=now).contains(modified) { *modified } else { now };
-                change(path, if before.contains_key(path) { "modified" } else { "created" }, time)
-            }
+        // It happened since the last look. A file that is moved into place keeps its old time, and
+        // one that is gone has none, but their folder's time tells.
+        let date = |path: &str, own: Option<Timestamp>, last_poll: Timestamp| {
+            let folders = Path::new(path).ancestors().skip(1);
+            let folder = || folders.filter_map(|folder| modified(root, folder)).next();
+            let is_new = |time: &Timestamp| *time >= last_poll - COARSE_CLOCK && *time <= now;
+            own.filter(is_new).or_else(|| folder().filter(is_new)).unwrap_or(now)
+        };
+        let Some(last_poll) = last_poll else {
+            let all = changed.map(|(path, version)| change(path, "modified", version.modified));
+            return all.chain(moved_manifests(root)).collect();
+        };
+        let changed = changed.map(|(path, version)| {
+            let verb = if before.contains_key(path) { "modified" } else { "created" };
+            change(path, verb, date(path, Some(version.modified), last_poll))
         });
         let removed = before.keys().filter(|path| !self.0.contains_key(*path));
-        changed.chain(removed.map(|path| change(path, "removed", now))).collect()
+        let removed = removed.map(|path| change(path, "removed", date(path, None, last_poll)));
+        changed.chain(removed).collect()
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -85,6 +100,25 @@ impl Files {
     }
 }
 
+/// A first look cannot know what was there. It sees a folder that changed, though nothing in it did.
+fn moved_manifests(root: &Path) -> impl Iterator<Item = Change> {
+    anatomy().all(|layout| &layout.manifests).filter_map(move |folder| {
+        let outside = root.join(folder.trim_start_matches('/'));
+        let metadata = fs::metadata(&outside).ok()?;
+        let time = metadata.modified().ok()?;
+        let entries = fs::read_dir(&outside).ok()?.flatten().take(MOST_FILES);
+        let latest = entries.filter_map(|entry| entry.metadata().ok()?.modified().ok()).max();
+        let is_explained = latest.or(metadata.created().ok())? >= time.checked_sub(LONGEST_EDIT)?;
+        let text = format!("a file was moved into or out of {folder}");
+        (!is_explained).then_some(Change { text, ..change(folder, "", time.try_into().ok()?) })
+    })
+}
+
+fn modified(root: &Path, path: &Path) -> Option<Timestamp> {
+    let outside = root.join(path.strip_prefix("/").unwrap_or(path));
+    fs::metadata(outside).ok()?.modified().ok()?.try_into().ok()
+}
+
 fn names(folder: &Path) -> impl Iterator<Item = String> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(MOST_FILES);
     entries.filter_map(|entry| entry.file_name().into_string().ok())
@@ -93,7 +127,7 @@ fn names(folder: &Path) -> impl Iterator<Item = String> + use<> {
 fn change(path: &str, verb: &str, time: Timestamp) -> Change {
     let path = firstfault_model::printable(path);
     Change {
-        name: "file-modified".into(),
+        name: signal::FILE_CHANGED.into(),
         text: format!("{path} was {verb}"),
         subject: path.into(),
         time,

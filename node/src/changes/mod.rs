@@ -3,30 +3,29 @@
 mod clock;
 mod files;
 mod packages;
+mod poller;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use firstfault_model::{Event, Kind, Signal};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
+use self::poller::{Look, Poller};
 use crate::buffer::EventBuffer;
 use crate::source::{Health, Source, SourceHealth};
 
 /// How far back the first poll looks.
 const HISTORY: Duration = Duration::from_secs(3600);
-const POLL_INTERVAL: Duration = Duration::from_secs(5);
+/// How long a first or last read waits for a look, which takes milliseconds unless it is stuck.
+const PATIENCE: Duration = Duration::from_millis(400);
 
 /// Finds changes by looking again. It opens no configuration file and no certificate.
 pub(crate) struct ChangeSource {
-    root: PathBuf,
-    last_poll: Option<Timestamp>,
-    next_poll: Instant,
-    clock: clock::Clock,
-    files: files::Files,
-    packages: packages::Packages,
+    pollers: [Poller; 2],
+    /// How long the next read waits for a new look, if it must.
+    patience: Option<Duration>,
 }
 
 /// Something that changed on a node.
@@ -57,54 +56,61 @@ impl Change {
 impl ChangeSource {
     /// Watches the node whose files are under `root`.
     pub(crate) fn new(root: &Path) -> Self {
-        Self {
-            root: root.to_owned(),
-            last_poll: None,
-            next_poll: Instant::now(),
-            clock: clock::Clock::default(),
-            files: files::Files::default(),
-            packages: packages::Packages::default(),
-        }
+        Self { pollers: [watch_files(root), watch_system(root)], patience: None }
     }
 
     /// The changes since the last call, or in the hour before the first.
     fn poll(&mut self) -> Vec<Change> {
-        let now = Timestamp::now();
-        let history = now.checked_sub(HISTORY).unwrap_or(now);
-        let uptime = clock::uptime();
-        let mut changes = self.files.poll(&self.root, self.last_poll, now);
-        changes.extend(self.packages.poll(&self.root));
-        changes.extend(self.clock.step(now, uptime));
-        if self.last_poll.replace(now).is_none() {
-            changes.extend(clock::boot(&self.root, now, uptime));
-            changes.retain(|change| (history..=now).contains(&change.time));
-        }
-        changes
+        let patience = self.patience.take();
+        let take = |poller: &mut Poller| match patience {
+            Some(patience) => poller.take_all(patience),
+            None => poller.take(),
+        };
+        self.pollers.iter_mut().flat_map(take).collect()
     }
+}
+
+fn watch_files(root: &Path) -> Poller {
+    let (root, mut files) = (root.to_owned(), files::Files::default());
+    Poller::start("the cluster's settings", move |last, now| {
+        let changes = files.poll(&root, last, now);
+        let problem = files.is_full().then(|| format!(
+            "only {} configuration files are watched for changes; look for copies in /etc/kubernetes",
+            files::MOST_FILES
+        ));
+        Look { changes, problem }
+    })
+}
+
+fn watch_system(root: &Path) -> Poller {
+    let root = root.to_owned();
+    let (mut packages, mut clock) = (packages::Packages::default(), clock::Clock::default());
+    Poller::start("packages", move |last, now| {
+        let uptime = clock::uptime();
+        let mut changes = packages.poll(&root);
+        changes.extend(clock.step(now, uptime));
+        if last.is_none() {
+            changes.extend(clock::boot(&root, now, uptime));
+        }
+        Look { changes, problem: None }
+    })
 }
 
 impl Source for ChangeSource {
     fn read(&mut self, events: &mut EventBuffer) -> bool {
-        if Instant::now() >= self.next_poll {
-            self.next_poll = Instant::now() + POLL_INTERVAL;
-            self.poll().iter().for_each(|change| events.change(change));
-        }
+        self.poll().iter().for_each(|change| events.change(change));
         false
     }
 
     fn health(&self, _: bool) -> SourceHealth {
-        if !self.files.is_full() {
-            return SourceHealth::new("changes", Health::Ok, "");
+        match self.pollers.iter().find_map(Poller::problem) {
+            Some(problem) => SourceHealth::new("changes", Health::Degraded, &problem),
+            None => SourceHealth::new("changes", Health::Ok, ""),
         }
-        let detail = format!(
-            "only {} configuration files are watched for changes; look for copies in /etc/kubernetes",
-            files::MOST_FILES
-        );
-        SourceHealth::new("changes", Health::Degraded, &detail)
     }
 
     fn expire_timers(&mut self) {
-        self.next_poll = Instant::now();
+        self.patience = Some(PATIENCE);
     }
 }
 
@@ -124,9 +130,13 @@ mod tests {
         file
     }
 
+    /// Sorted, since a look may come between two of a test's steps.
     fn poll(source: &mut ChangeSource) -> Vec<String> {
+        source.patience = Some(Duration::from_mins(1));
         let changes = source.poll().into_iter().filter(|change| change.name != "boot");
-        changes.map(|change| change.text).collect()
+        let mut texts: Vec<_> = changes.map(|change| change.text).collect();
+        texts.sort();
+        texts
     }
 
     #[test]
@@ -147,9 +157,37 @@ mod tests {
             poll(&mut source),
             [
                 "/etc/cni/net.d/10-net.conflist was created",
-                "/etc/kubernetes/pki/etcd/ca.crt was modified",
                 "/etc/containerd/config.toml was removed",
+                "/etc/kubernetes/pki/etcd/ca.crt was modified",
             ]
+        );
+    }
+
+    #[test]
+    fn a_removal_is_dated_by_its_folder_and_shows_even_at_a_first_look() {
+        let node = tempfile::tempdir().unwrap();
+        let (root, folder) = (node.path(), node.path().join("etc/kubernetes/manifests"));
+        let ago = |seconds| Timestamp::now() - Duration::from_secs(seconds);
+        for name in ["etcd", "kube-scheduler"] {
+            let manifest = append(root, &format!("etc/kubernetes/manifests/{name}.yaml"), "");
+            manifest.set_modified(SystemTime::now() - 2 * HISTORY).unwrap();
+        }
+        let (mut watched, removed) = (files::Files::default(), ago(4));
+        watched.poll(root, None, ago(5));
+        fs::remove_file(folder.join("etcd.yaml")).unwrap();
+        File::open(&folder)
+            .unwrap()
+            .set_modified(SystemTime::UNIX_EPOCH + removed.as_duration().unsigned_abs())
+            .unwrap();
+        let latest = |changes: Vec<Change>| {
+            changes.into_iter().map(|change| (change.time, change.text)).max().unwrap()
+        };
+        let text = "/etc/kubernetes/manifests/etcd.yaml was removed";
+        assert_eq!(latest(watched.poll(root, Some(ago(5)), ago(0))), (removed, text.into()));
+        let text = "a file was moved into or out of /etc/kubernetes/manifests";
+        assert_eq!(
+            latest(files::Files::default().poll(root, None, ago(0))),
+            (removed, text.into())
         );
     }
 
@@ -161,7 +199,7 @@ mod tests {
             for number in 0..count {
                 append(node.path(), &format!("etc/kubernetes/{number}.conf"), "");
             }
-            source.poll();
+            poll(&mut source);
             assert_eq!(source.health(false).health, health);
         }
     }
@@ -181,11 +219,13 @@ mod tests {
         append(root, "var/log/dpkg.log", ":amd64 1.33.1-1.1 1.34.0-1.1\n");
         let line = "2030-01-02T03:04:05+0000 SUBDEBUG Upgrade: containerd.io-2.1.4-1.el9.x86_64\n";
         append(root, "var/log/dnf.rpm.log", line);
+        append(root, "var/log/dpkg.log", "2030-01-02 03:04:06 upgrade systemd:amd64 252.1 252.2\n");
         assert_eq!(
             poll(&mut source),
             [
-                "package kubelet went from 1.33.1-1.1 to 1.34.0-1.1",
                 "package containerd.io was upgraded to 2.1.4-1.el9",
+                "package kubelet went from 1.33.1-1.1 to 1.34.0-1.1",
+                "package systemd went from 252.1 to 252.2",
             ]
         );
     }

@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use firstfault_anatomy::anatomy;
+use firstfault_catalog::signal;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -82,5 +83,5 @@ fn dnf(line: &str) -> Option<Change> {
 
 fn change(package: &str, what: &str, time: Timestamp) -> Change {
     let text = format!("package {package} {what}");
-    Change { name: "package-changed".into(), subject: package.to_owned(), time, text }
+    Change { name: signal::PACKAGE_CHANGED.into(), subject: package.to_owned(), time, text }
 }

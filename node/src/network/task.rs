@@ -8,7 +8,7 @@ use firstfault_ebpf::{Connects, Outcome, Tracer};
 use firstfault_host::{Files, Kind, ProcessVerifier, Program};
 use firstfault_model::{Dial, Role, Source};
 use jiff::Timestamp;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 
@@ -18,7 +18,9 @@ use super::outcomes::Outcomes;
 use super::probe::{self, Key, Probed, Schedule, Target};
 use super::pulls::registry_of;
 use super::roles::Roles;
+use super::settings::Settings;
 use super::{Options, Status, Tracing, alive};
+use crate::background::on_own_thread;
 
 const ROUND: Duration = Duration::from_secs(1);
 const ALIVE_EVERY: Duration = Duration::from_secs(20);
@@ -26,6 +28,8 @@ const ALIVE_EVERY: Duration = Duration::from_secs(20);
 const SETTINGS_FOR_NEWCOMER: Duration = Duration::from_millis(900);
 const SETTINGS_IN_TROUBLE: Duration = Duration::from_secs(4);
 const SETTINGS_AT_REST: Duration = Duration::from_mins(10);
+/// Connects wait this long for new settings, and are then judged by the old ones.
+const SETTINGS_TIMEOUT: Duration = Duration::from_secs(2);
 /// How old a name's addresses may be: to explain a connect, and otherwise.
 const NAMES_FOR_CONNECT: Duration = Duration::from_secs(15);
 const NAMES_AT_REST: Duration = Duration::from_secs(300);
@@ -44,6 +48,8 @@ pub(super) struct Task {
     /// The processes whose settings have been looked for.
     processes: HashSet<(&'static str, Option<u32>)>,
     settings_read: Option<Instant>,
+    /// A reading that has not ended. No other begins until it has.
+    late_settings: Option<oneshot::Receiver<Settings>>,
     /// Whether a reading was wanted too soon after the last.
     are_settings_owed: bool,
     /// Faults that concern no known endpoint, kept until the settings are next read.
@@ -71,6 +77,7 @@ impl Task {
             deferred: Vec::new(),
             processes: HashSet::new(),
             settings_read: None,
+            late_settings: None,
             are_settings_owed: false,
             unmatched: Vec::new(),
             alive_due: Instant::now(),
@@ -337,12 +344,25 @@ impl Task {
         }
         self.settings_read = Some(Instant::now());
         let (mut settings, root) = (self.roles.settings.clone(), self.options.root.clone());
-        let read = tokio::task::spawn_blocking(move || {
-            settings.refresh(&root);
-            settings
+        let patience = if self.late_settings.is_some() { Duration::ZERO } else { SETTINGS_TIMEOUT };
+        let mut read = self.late_settings.take().unwrap_or_else(|| {
+            on_own_thread(move || {
+                settings.refresh(&root);
+                settings
+            })
         });
-        // Exiting would not help: the file that caused a panic is still there after a restart.
-        let error = read.await.map(|settings| self.roles.settings = settings).err();
+        let error = match tokio::time::timeout(patience, &mut read).await {
+            Ok(Ok(settings)) => {
+                self.roles.settings = settings;
+                None
+            }
+            // Exiting would not help: the file that caused a panic is still there after a restart.
+            Ok(Err(_)) => Some("its thread did not start, or panicked"),
+            Err(_) => {
+                (self.late_settings, self.are_settings_owed) = (Some(read), true);
+                Some("no answer; is a mount hung?")
+            }
+        };
         let error = error.map(|error| format!("cannot read the node's settings: {error}"));
         self.status.send_modify(|status| status.health.settings_error = error);
         self.publish_endpoints();

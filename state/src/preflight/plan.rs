@@ -159,6 +159,11 @@ impl Plan {
         images.chain(self.other_images.iter().cloned()).collect()
     }
 
+    /// Whether the check of this `name` is one that it adds.
+    pub fn has_check(&self, name: &str) -> bool {
+        super::checks(self).iter().any(|check| check.name() == name)
+    }
+
     pub(super) fn has_own_etcd(&self) -> bool {
         self.is_control_plane && self.external_etcd.is_none()
     }

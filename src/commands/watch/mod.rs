@@ -1,5 +1,7 @@
 //! `firstfault watch`, alone or around a command.
 
+mod verdict;
+
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -99,7 +101,9 @@ async fn around(mut watch: Watch, command: &mut Command) -> anyhow::Result<ExitC
     while let Ok(Some((is_stderr, line))) = timeout_at(deadline, lines.recv()).await {
         watch.read_output(is_stderr, &line);
     }
-    drop(tell(&watch.finish(!status.success())));
+    let ending = watch.finish(!status.success());
+    drop(tell(&ending.notices));
+    drop(verdict::print(&name, status, &ending));
     Ok(exit_code(status))
 }
 
