@@ -79,6 +79,15 @@ pub fn usual(files: &Files) -> impl Iterator<Item = Invocation> {
     })
 }
 
+/// How the systemd service that is named after `executable` would start it, if there is one.
+pub fn of_unit(files: &Files, executable: &str) -> Option<Invocation> {
+    Some(Invocation {
+        arguments: systemd::command_line(files, executable)?,
+        environment: systemd::environment(files, &[executable]),
+        ..Invocation::new(Program::with_executable(executable)?, files.clone())
+    })
+}
+
 /// The components that the kubelet is told to run, whether or not it can.
 pub fn static_pods(files: &Files) -> impl Iterator<Item = Invocation> {
     let folders = anatomy().all(|layout| &layout.manifests);

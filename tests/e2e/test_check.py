@@ -183,6 +183,14 @@ def test_an_api_server_that_would_speak_plain_http_to_etcds_tls_port_is_found(no
     incident = node.ask("check")[0]["etcd.connection-dropped"]
     assert "speaks TLS, but kube-apiserver's --etcd-servers says http://" in incident["findings"][0]
 
+    node.path("/etc/kubernetes/manifests/kube-apiserver.yaml").unlink()
+    unit = "[Service]\nEnvironmentFile=/etc/api.env\nExecStart=/usr/bin/kube-apiserver $ETCD\n"
+    node.write("/etc/systemd/system/kube-apiserver.service", unit)
+    node.write("/etc/api.env", 'ETCD="--etcd-servers=http://127.0.0.1:2379"\n')
+    assert "etcd.connection-dropped" in node.ask("check", "--for=init")[0]
+    node.write("/etc/api.env", f'ETCD="--etcd-servers={url}"\n')
+    assert of_family("etcd", node.ask("check", "--for=init")[0]) == []
+
 
 def test_for_init_finds_a_taken_port_leftovers_and_a_runtime_that_is_absent_or_has_no_cri(node):
     node.serve()

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use firstfault_host::Invocation;
+use firstfault_host::invocation::of_unit;
 use jiff::Timestamp;
 use url::{Host, Url};
 use yaml_rust2::Yaml;
@@ -27,7 +28,9 @@ impl Check for EtcdAccess {
 
     fn run(&mut self, machine: &Machine, _: Timestamp) -> Result<Vec<Condition>, CannotTell> {
         let inventory = machine.inventory();
-        let find = |component| inventory.get(component).cloned();
+        let find = |component| {
+            inventory.get(component).cloned().or_else(|| of_unit(&machine.files, component))
+        };
         let Some(server) = find("etcd").as_ref().map(Server::of) else { return Ok(Vec::new()) };
         let (dialled, has_certificate) = match (&self.0.external_etcd, find(APISERVER)) {
             (Some(etcd), _) => (urls(&etcd.endpoints.join(",")), etcd.has_certificate),

@@ -14,6 +14,7 @@ use crate::network::settings::{Runtime, Settings};
 
 /// Who dials what only a plan names.
 const INSTALLER: &str = "kubeadm";
+const APISERVER: &str = "kube-apiserver";
 
 /// Something that a node needs, and the endpoints of which any one will do.
 pub(super) struct Dependency {
@@ -39,6 +40,9 @@ impl Targets {
         let mut settings = Settings::default();
         settings.refresh(root);
         let (mut targets, files) = (Self::default(), Files::under(root));
+        if plan.is_some() {
+            settings.learn_from_unit(&files, APISERVER);
+        }
         let is_init = plan.is_some_and(|plan| plan.purpose == Purpose::Init);
         // etcd's peers are left out: `--initial-cluster` still names members that were replaced.
         for endpoint in settings.endpoints() {
@@ -72,7 +76,7 @@ impl Targets {
             let checks = Checks { roots, server_name: None };
             for url in &etcd.endpoints {
                 let flag = "--etcd-servers";
-                match Endpoint::at(url, Role::Etcd, "kube-apiserver", checks.clone(), flag) {
+                match Endpoint::at(url, Role::Etcd, APISERVER, checks.clone(), flag) {
                     Some(endpoint) => self.add_server(endpoint, false),
                     None => self.unknown.push(format!("etcd: {url} is not a URL")),
                 }

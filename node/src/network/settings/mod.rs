@@ -75,6 +75,13 @@ impl Settings {
         self.components.get(component)?.runtime.as_ref()
     }
 
+    /// Learns from the unit of `component`, unless it is known already.
+    pub(super) fn learn_from_unit(&mut self, files: &Files, component: &'static str) {
+        if let Some(invocation) = invocation::of_unit(files, component) {
+            self.components.entry(component).or_insert_with(|| Component::of(&invocation));
+        }
+    }
+
     /// The runtime that most likely pulls the cluster's images: one that runs, and names a sandbox
     /// image. Docker beats the containerd that it runs on.
     pub(super) fn main_runtime(&self) -> Option<&Runtime> {
