@@ -14,6 +14,8 @@ pub struct Common {
     pub relays: Vec<String>,
     /// Words in the names of the pods and containers whose logs anyone can write in.
     pub never_followed: Vec<String>,
+    /// Programs that may stop a unit while they upgrade it.
+    pub package_managers: Vec<String>,
     /// These repeat the journal, so they are read only where there is none.
     pub syslog_files: Vec<String>,
     /// The services that keep a machine's clock right.

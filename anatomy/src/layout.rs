@@ -34,6 +34,8 @@ pub struct Layout {
     pub manifests: Vec<String>,
     /// How its executables are usually started.
     pub usual: Vec<UsualStart>,
+    /// How to tell that it should run, and that it works.
+    pub daemon: crate::Daemon,
     /// What it sets up by itself at each boot.
     pub sets_up: Vec<Setup>,
     /// Whether it makes Services out of netfilter's rules.

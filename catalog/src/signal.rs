@@ -2,10 +2,14 @@
 
 /// The machine finished booting.
 pub const BOOT: &str = "boot";
+/// The machine began to shut down.
+pub const SHUTDOWN: &str = "shutdown";
 /// The component in the subject was started.
 pub const STARTED: &str = "unit-started";
 /// It was stopped on purpose.
 pub const STOPPED: &str = "unit-stopped";
+/// A user, who is the first word of the text, asked for that.
+pub const STOP_REQUESTED: &str = "stop-requested";
 /// It exited with an error.
 pub const EXITED: &str = "unit-exited";
 /// The file in the subject was created, modified or removed.

@@ -6,11 +6,15 @@ pub mod containerd;
 mod files;
 pub mod invocation;
 pub mod processes;
+mod stat;
 pub mod systemd;
 pub mod tls;
 mod trust;
+mod unit;
 
 pub use files::{Files, strings};
 pub use invocation::{Environment, Invocation};
 pub use processes::Process;
+pub use stat::Stat;
 pub use trust::{Kind, ProcessVerifier, Program, program_names};
+pub use unit::Unit;

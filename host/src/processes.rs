@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::invocation::assignments;
-use crate::{Files, Invocation, ProcessVerifier, Program, systemd};
+use crate::{Files, Invocation, ProcessVerifier, Program, Stat, systemd};
 
 /// A component's process.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,11 +32,7 @@ impl Process {
 
 /// When the process `pid` started, unless it has exited.
 fn start_time(pid: u32) -> Option<u64> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    // The name comes second, in brackets, and may hold anything.
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    fields.next().filter(|state| !matches!(*state, "Z" | "X"))?;
-    fields.nth(18)?.parse().ok()
+    Stat::parse(&fs::read_to_string(format!("/proc/{pid}/stat")).ok()?).map(|stat| stat.started)
 }
 
 /// The trusted components in our network namespace. `node` stands in for their own view of the
@@ -73,6 +69,32 @@ pub fn running(node: &Files) -> Vec<Invocation> {
         Some(Invocation { arguments, environment, process: Some(found), ..bare })
     };
     entries.filter_map(invocation).collect()
+}
+
+/// The processes with one of these `names` that root runs on the machine itself, in no container.
+pub fn run_by_root<'a>(kernel: &Files, names: &[&'a str]) -> Vec<(&'a str, Stat)> {
+    let verifier = ProcessVerifier::of_self();
+    let found = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let read = |file| fs::read_to_string(entry.path().join(file)).ok();
+        let comm = read("comm")?;
+        let name = names.iter().find(|name| **name == comm.trim_end())?;
+        let status = read("status")?;
+        let values = |key| {
+            let line = status.lines().find_map(|line| line.strip_prefix(key));
+            line.unwrap_or_default().split_whitespace()
+        };
+        // A user can give a setuid program any name, but it keeps some id of theirs.
+        let is_root = ["Uid:", "Gid:"].into_iter().all(|key| values(key).eq(["0"; 4]));
+        let is_contained = values("NSpid:").count() > 1 || verifier.is_workload(&read("cgroup")?);
+        (is_root && !is_contained).then_some((*name, Stat::read(kernel, pid)?))
+    };
+    fs::read_dir(kernel.outside("/proc"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(found)
+        .collect()
 }
 
 /// A number for the process's network namespace. Reading `ns/net` would take CAP_SYS_PTRACE.

@@ -6,7 +6,7 @@ use crate::invocation::assignments;
 use crate::{Environment, Files};
 
 /// A file in a later one hides the file of the same name in an earlier one.
-const ROOTS: [&str; 5] =
+pub(crate) const ROOTS: [&str; 5] =
     ["/lib/systemd", "/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd"];
 
 /// The variables that we use, of a service that has one of these `names`.
@@ -54,10 +54,10 @@ fn variables(files: &Files, names: &[impl AsRef<str>]) -> Environment {
 }
 
 /// The lines of a file and of its drop-ins, in the order in which they apply.
-struct Config(Vec<String>);
+pub(crate) struct Config(Vec<String>);
 
 impl Config {
-    fn of_service(files: &Files, name: &str) -> Self {
+    pub(crate) fn of_service(files: &Files, name: &str) -> Self {
         let unit = format!("system/{name}.service");
         Self::read(files, &unit, &["system/service.d", &format!("{unit}.d")])
     }
@@ -76,12 +76,17 @@ impl Config {
     }
 
     /// The values of a list. An empty one drops those before it.
-    fn values(&self, key: &str) -> Vec<&str> {
+    pub(crate) fn values(&self, key: &str) -> Vec<&str> {
         let pairs = self.0.iter().filter_map(|line| line.split_once('='));
         let values = pairs.filter(|(name, _)| name.trim() == key).map(|(_, value)| value.trim());
         let mut values: Vec<_> = values.rev().take_while(|value| !value.is_empty()).collect();
         values.reverse();
         values
+    }
+
+    /// Whether a key that begins with `start` is set.
+    pub(crate) fn has_key_like(&self, start: &str) -> bool {
+        self.0.iter().any(|line| line.starts_with(start))
     }
 
     fn words(&self, key: &str) -> impl Iterator<Item = String> {

@@ -104,6 +104,10 @@ impl ProcessVerifier {
         is_component(executable, comm, uid == 0, self.place(cgroups))
     }
 
+    pub(crate) fn is_workload(&self, cgroups: &str) -> bool {
+        self.place(cgroups) == Place::Workload
+    }
+
     fn place(&self, cgroups: &str) -> Place {
         let mut pods = pod_uids(cgroups).filter(|uid| !self.own_cgroups.contains(uid)).peekable();
         let is_pod = pods.peek().is_some();

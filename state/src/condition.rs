@@ -52,6 +52,12 @@ impl Condition {
         self
     }
 
+    /// The same, with that fact if it has a value.
+    #[must_use]
+    pub fn with_some(self, name: &str, value: Option<impl ToString>) -> Self {
+        value.into_iter().fold(self, |condition, value| condition.with(name, value))
+    }
+
     /// Whether `other` is this one, seen at another time.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         (&self.cause, &self.subject, &self.component, self.severity, self.is_hint)

@@ -6,6 +6,7 @@
 
 mod certificates;
 mod check;
+mod components;
 mod condition;
 mod inventory;
 mod machine;
@@ -18,6 +19,7 @@ mod testing;
 mod watcher;
 
 pub use check::{CannotTell, Check};
+pub use components::has_joined;
 pub use condition::Condition;
 pub use inventory::Inventory;
 pub use machine::{Machine, Mode, Purpose};
@@ -28,8 +30,7 @@ pub use watcher::Watcher;
 /// The checks that run on every node.
 pub fn checks() -> Vec<Box<dyn Check>> {
     let groups: Vec<Vec<Box<dyn Check>>> = vec![
-        // Components.
-
+        components::checks(),
         // Resources.
         settings::checks(),
         certificates::checks(),

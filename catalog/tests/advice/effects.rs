@@ -145,6 +145,7 @@ const CHANGES: &[(&str, Cautions)] = &[
     ("etcdctl member update --peer-urls *", QUORUM),
     ("export *", NONE),
     ("firstfault nodes forget *", NONE),
+    ("kill -CONT *", NONE),
     ("kubeadm init", &["new cluster"]),
     ("kubeadm join", NONE),
     ("kubeadm kubeconfig user --client-name --org *", NONE),
@@ -165,6 +166,9 @@ const CHANGES: &[(&str, Cautions)] = &[
     ("systemctl restart snap.microk8s.daemon-kubelite", ONE_AT_A_TIME),
     // Any other unit may be etcd, or hold it.
     ("systemctl restart *", KEEP_QUORUM),
+    ("systemctl start *", NONE),
+    ("systemctl thaw *", NONE),
+    ("systemctl unmask *", NONE),
     ("talosctl service kubelet restart -n *", NONE),
     ("timedatectl set-ntp true", NONE),
     ("hostnamectl set-hostname *", NONE),

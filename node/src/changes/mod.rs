@@ -31,11 +31,11 @@ pub(crate) struct ChangeSource {
 /// Something that changed on a node.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
-    name: String,
-    subject: String,
+    pub(crate) name: String,
+    pub(crate) subject: String,
     #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
     pub(crate) time: Timestamp,
-    text: String,
+    pub(crate) text: String,
 }
 
 impl Change {

@@ -2,6 +2,7 @@
 
 mod canary;
 mod history;
+mod sudo;
 mod trust;
 
 use std::borrow::Cow;
@@ -167,10 +168,14 @@ impl Source for JournalSource {
                     let said = String::from_utf8_lossy(fields.message);
                     self.problem.note(format!("journald: {said}; raise its LogRateLimitBurst"));
                 }
-            } else if events.wants(message) {
+            } else if events.wants(message) || sudo::may_be_command(message) {
                 message.clone_into(&mut copy);
                 let monotonic = monotonic_of(&entry);
-                read_entry(time, Some(monotonic), &Fields::of(&mut entry, &copy), events);
+                let fields = Fields::of(&mut entry, &copy);
+                if fields.is_sudos() {
+                    sudo::stops(&copy, time).iter().for_each(|change| events.change(change));
+                }
+                read_entry(time, Some(monotonic), &fields, events);
             }
         }
         let has_more = count == ENTRIES_PER_TURN || events.is_full();

@@ -16,7 +16,7 @@ const CONTAINER_NAMES: [&str; 8] =
     ["docker/", "docker-", "crio-", "libpod", "nerdctl-", "k8s.io/", "lxc", "machine.slice/"];
 
 /// The fields that trust is decided by.
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 10] = [
     "SYSLOG_IDENTIFIER",
     "UNIT",
     "SYSLOG_FACILITY",
@@ -24,6 +24,7 @@ const NAMES: [&str; 9] = [
     "_TRANSPORT",
     "_UID",
     "_COMM",
+    "_EXE",
     "_SYSTEMD_UNIT",
     "_SYSTEMD_CGROUP",
 ];
@@ -40,6 +41,7 @@ pub(super) struct Fields<'a> {
     transport: &'a str,
     uid: &'a str,
     command: &'a str,
+    executable: &'a str,
     unit: &'a str,
     cgroup: &'a str,
 }
@@ -56,8 +58,18 @@ impl<'a> Fields<'a> {
 
     fn new(values: [Option<&'a [u8]>; NAMES.len()], message: &'a [u8]) -> Self {
         // A name that is not text must not pass for one that is absent.
-        let [identifier, about, facility, container, transport, uid, command, unit, cgroup] =
-            values.map(|value| str::from_utf8(value.unwrap_or_default()).unwrap_or("/kubepods/?"));
+        let [
+            identifier,
+            about,
+            facility,
+            container,
+            transport,
+            uid,
+            command,
+            executable,
+            unit,
+            cgroup,
+        ] = values.map(|value| str::from_utf8(value.unwrap_or_default()).unwrap_or("/kubepods/?"));
         Self {
             message,
             identifier,
@@ -67,6 +79,7 @@ impl<'a> Fields<'a> {
             transport,
             uid,
             command,
+            executable,
             unit,
             cgroup,
         }
@@ -98,6 +111,14 @@ impl<'a> Fields<'a> {
     pub(super) fn system_service(&self) -> Option<&'a str> {
         let is_users = self.cgroup.contains("/user.slice/") || self.unit.starts_with("user@");
         self.unit.strip_suffix(".service").filter(|_| !is_users && !self.is_ignored())
+    }
+
+    /// Whether the machine's own sudo logged it. journald may give it the uid of sudo's caller.
+    pub(super) fn is_sudos(&self) -> bool {
+        let is_real = self.executable.starts_with("/usr/") && self.executable.ends_with("/sudo");
+        (is_real || self.identifier == "sudo" && self.uid == "0")
+            && self.container.is_empty()
+            && !is_container(self.cgroup)
     }
 
     fn is_ignored(&self) -> bool {
@@ -164,6 +185,13 @@ mod tests {
     fn a_wrapper_script_speaks_for_its_unit() {
         let wrapped = Fields { identifier: "sh", ..claim("0", "/system.slice/etcd.service") };
         assert_eq!(wrapped.trusted_program(), Some("etcd"));
+    }
+
+    #[test]
+    fn a_user_cannot_speak_as_sudo() {
+        let said = |executable| Fields { identifier: "sudo", executable, ..claim("1000", "/") };
+        assert!(said("/usr/bin/sudo").is_sudos());
+        assert!(!said("/usr/bin/logger").is_sudos() && !said("/home/eve/sudo").is_sudos());
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 from . import (
     certificates,
+    components,
     control_plane,
     kubeadm,
     lifecycle,
@@ -19,6 +20,7 @@ SCENARIOS = {
         control_plane,
         nodes,
         settings,
+        components,
         lifecycle,
         packages,
         quiet,

@@ -36,7 +36,7 @@ SCENARIOS = [
         "etcd-loses-quorum",
         layout=THREE_MEMBERS,
         inject=[faults.stopped("etcd", 2, 3)],
-        expect=[Expect("etcd.no-quorum", [2, 3], logged="lost leader|quorum is not active")],
+        expect=[Expect("component.stopped", [2, 3], subject="etcd", logged="lost leader")],
     ),
     Scenario(
         "etcd-member-partitioned",
@@ -84,7 +84,7 @@ SCENARIOS = [
     Scenario(
         "apiserver-stopped",
         inject=[faults.stopped("kube-apiserver", 1)],
-        expect=[Expect("apiserver.unreachable", [1], subject=":6443", logged="6443.*refused")],
+        expect=[Expect("component.stopped", [1], subject="kube-apiserver", logged="6443.*refused")],
     ),
     Scenario(
         "apiserver-cut-off-from-one-node",

@@ -14,7 +14,7 @@ IS_UPPER_CASE = Expect("node.name-mismatch", [3], says=["NODE3", "node3"], logge
 WRONG_CA = faults.foreign_ca(3, "kubelet-ca", restart="kubelet")
 IS_WRONG_CA = Expect("cert.unknown-authority", [3], logged="unknown authority")
 NO_RUNTIME = faults.stopped("containerd", 2)
-IS_NO_RUNTIME = Expect("runtime.unreachable", [2], subject="containerd", logged="containerd.sock")
+IS_NO_RUNTIME = Expect("component.stopped", [2], subject="containerd", logged="containerd.sock")
 NO_PLUGIN = faults.removed(2, "/usr/lib/cni/bridge")
 IS_NO_PLUGIN = Expect("cni.binary-missing", [2], subject="bridge", logged="failed to find plugin")
 IS_FULL = Expect("host.disk-full", [2], subject="/var/lib/containerd", logged="no space left")

@@ -1,0 +1,37 @@
+//! What `/proc/PID/stat` says of a process.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::Files;
+
+/// A process that has not exited.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stat {
+    /// The state of its main thread, as `ps` shows it: `R`, `S`, `D`, `T`...
+    pub state: char,
+    /// When it started, in clock ticks since the boot.
+    pub started: u64,
+}
+
+impl Stat {
+    /// That of the process `pid`, where `kernel` holds `/proc`.
+    pub fn read(kernel: &Files, pid: u32) -> Option<Self> {
+        Self::parse(&fs::read_to_string(kernel.outside(format!("/proc/{pid}/stat"))).ok()?)
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        // The name comes second, in brackets, and may hold anything.
+        let mut fields = text.rsplit_once(") ")?.1.split(' ');
+        let state = fields.next()?.chars().next().filter(|state| !matches!(state, 'Z' | 'X'))?;
+        Some(Self { state, started: fields.nth(18)?.parse().ok()? })
+    }
+
+    /// How long it has run.
+    pub fn age(&self, kernel: &Files) -> Option<Duration> {
+        let uptime = fs::read_to_string(kernel.outside("/proc/uptime")).ok()?;
+        let uptime: f64 = uptime.split(' ').next()?.parse().ok()?;
+        let started = self.started as f64 / rustix::param::clock_ticks_per_second() as f64;
+        Duration::try_from_secs_f64((uptime - started).max(0.0)).ok()
+    }
+}
