@@ -185,11 +185,12 @@ impl ShownIncidents {
         for update in updates {
             match update {
                 Update::Changed { incident, .. } => {
+                    let incident = Arc::unwrap_or_clone(incident);
                     let told = self.0.remove(&incident.id).and_then(|(_, told)| told);
                     if incident.state != State::Resolved {
-                        self.0.insert(incident.id.clone(), (*incident, told));
+                        self.0.insert(incident.id.clone(), (incident, told));
                     } else if told.is_some() {
-                        notices.push(Notice::Changed(*incident));
+                        notices.push(Notice::Changed(incident));
                     }
                 }
                 Update::Withdrawn { id } => {

@@ -60,7 +60,7 @@ impl Cluster {
             if let Update::Changed { incident, .. } = update
                 && incident.state == State::Open
             {
-                self.open.insert(incident.id);
+                self.open.insert(incident.id.clone());
             }
         }
     }

@@ -54,7 +54,7 @@ impl Collector {
         for update in self.engine.tick(now) {
             match update {
                 Update::Changed { incident, notable } => {
-                    self.change(*incident, notable, now, history)
+                    self.change(Incident::clone(&incident), notable, now, history)
                 }
                 Update::Withdrawn { id } => history.withdraw(now, &id),
             }

@@ -2,6 +2,7 @@
 //! them: their pages, who has acknowledged them, and who has been told.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use firstfault_engine::Update;
 use firstfault_model::{Acknowledgement, Incident, State};
@@ -56,7 +57,7 @@ impl Tracker {
         for update in updates {
             match update {
                 Update::Changed { incident, notable } => {
-                    self.change(shared, *incident, notable).await?
+                    self.change(shared, Arc::unwrap_or_clone(incident), notable).await?
                 }
                 Update::Withdrawn { id } => commit.withdrawn.extend(self.0.remove(&id).map(|_| id)),
             }

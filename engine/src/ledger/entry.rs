@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::iter::zip;
+use std::sync::Arc;
 
 use firstfault_catalog::list;
 use firstfault_model::{Incident, Resolution, ResolutionReason, State};
@@ -24,7 +25,8 @@ const NODES_NAMED: usize = 4;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Entry {
-    pub(crate) incident: Incident,
+    /// Shared with the update that last told of it.
+    pub(crate) incident: Arc<Incident>,
     /// The sites and tracks of its root, and when they showed it: how it is found again.
     pub(crate) sites: BTreeSet<Site>,
     pub(crate) tracks: BTreeSet<u64>,
@@ -117,8 +119,11 @@ impl Entry {
         }
         if root.episodes.iter().all(|episode| episode.track.rebuilt_from.is_some()) {
             // Nothing has been seen since it was stored, and the stored one says more.
-            incident =
-                Incident { state: incident.state, resolution: incident.resolution, ..old.clone() };
+            incident = Incident {
+                state: incident.state,
+                resolution: incident.resolution,
+                ..Incident::clone(old)
+            };
         } else if old.cause == incident.cause {
             self.add_history(&mut incident);
         } else {
@@ -220,7 +225,7 @@ impl Entry {
                 || has_new_cause
                 || new.severity > old.severity
                 || self.told.is_due(&new, now));
-        if new == *old && !notable {
+        if new == **old && !notable {
             return None;
         }
         if has_new_cause {
@@ -233,11 +238,10 @@ impl Entry {
             self.told.note(&new, 0, now);
         }
         new.revision += 1;
-        copy_counts_and_times(&new, &mut self.incident);
-        if self.incident != new {
-            self.incident = new.clone();
-        }
-        Some(Update::Changed { incident: Box::new(new), notable })
+        let kept = Arc::make_mut(&mut self.incident);
+        copy_counts_and_times(&new, kept);
+        replace_if_changed(kept, new);
+        Some(Update::Changed { incident: Arc::clone(&self.incident), notable })
     }
 
     /// Ends it, now that it is no fault's. One that never opened is just withdrawn.
@@ -248,7 +252,7 @@ impl Entry {
         now: Millis,
     ) -> Option<Update> {
         match self.incident.state {
-            State::Pending => Some(Update::Withdrawn { id: self.incident.id }),
+            State::Pending => Some(Update::Withdrawn { id: self.incident.id.clone() }),
             State::Open => self.close(reason, merged_into, now),
             State::Resolved => None,
         }
@@ -263,7 +267,7 @@ impl Entry {
     ) -> Option<Update> {
         let resolution = Some(Resolution { time: timestamp(now), reason, merged_into });
         self.publish(
-            Incident { state: State::Resolved, resolution, ..self.incident.clone() },
+            Incident { state: State::Resolved, resolution, ..Incident::clone(&self.incident) },
             false,
             now,
         )

@@ -6,6 +6,7 @@ mod assign;
 mod entry;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use firstfault_model::{Incident, ResolutionReason, State};
 use foldhash::HashMap;
@@ -29,7 +30,7 @@ pub enum Update {
     /// An incident is new or different. One that flaps goes from resolved back to open.
     Changed {
         /// As it is now.
-        incident: Box<Incident>,
+        incident: Arc<Incident>,
         /// A person who knows of it must hear: it has a new root, is worse, or lies on new nodes.
         notable: bool,
     },
@@ -187,7 +188,7 @@ impl Ledger {
         self.made += 1;
         let id = describe::id(cluster, incident, self.made);
         Box::new(Entry {
-            incident: Incident { id, cluster: cluster.to_owned(), ..Incident::default() },
+            incident: Incident { id, cluster: cluster.to_owned(), ..Incident::default() }.into(),
             ..Entry::default()
         })
     }

@@ -40,7 +40,7 @@ impl Snapshot {
             count: incident.count,
         };
         let mut entry = Entry {
-            incident: incident.clone(),
+            incident: incident.clone().into(),
             seen,
             told: Told::of_stored(incident),
             ..Entry::default()

@@ -139,7 +139,7 @@ impl Snapshot {
                 (place(&tracks), place(&symptom_tracks));
             let (told, earlier_nodes) = (Told::of_stored(&incident), BTreeSet::new());
             let entry = ledger::Entry {
-                incident,
+                incident: incident.into(),
                 sites,
                 tracks,
                 seen,

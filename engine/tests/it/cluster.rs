@@ -174,7 +174,7 @@ impl Cluster {
                     _ => return,
                 };
                 self.told.push(format!("{news} {}", incident.cause));
-                self.notifications.push((self.now, *incident));
+                self.notifications.push((self.now, (*incident).clone()));
             }
         }
     }
