@@ -72,8 +72,9 @@ def _measure(binary: Path, pods: int, seconds: int) -> list[Cost]:
         agent, mirror = (_pid(node, command) for command in ("agent", "mirror"))
         agent_cpu, mirror_cpu = cpu_seconds(agent), cpu_seconds(mirror)
         time.sleep(seconds)
-        shares = (cpu_seconds(agent) - agent_cpu, cpu_seconds(mirror) - mirror_cpu)
-        costs.append(Cost(count, *(it / seconds for it in shares), Memory.of(agent).resident))
+        agent_share = (cpu_seconds(agent) - agent_cpu) / seconds
+        mirror_share = (cpu_seconds(mirror) - mirror_cpu) / seconds
+        costs.append(Cost(count, agent_share, mirror_share, Memory.of(agent).resident))
     return costs
 
 
