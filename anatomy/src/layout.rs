@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::TlsEnd;
+use crate::{DataFolder, TlsEnd};
 
 /// The `[layout]` of a file. `docs/anatomy.md` describes each key.
 #[derive(Debug, Default, Deserialize)]
@@ -34,6 +34,8 @@ pub struct Layout {
     pub manifests: Vec<String>,
     /// How its executables are usually started.
     pub usual: Vec<UsualStart>,
+    /// The folders that it writes to.
+    pub data: Vec<DataFolder>,
     /// What it sets up by itself at each boot.
     pub sets_up: Vec<Setup>,
     /// Whether it makes Services out of netfilter's rules.

@@ -7,6 +7,7 @@
 mod commands;
 mod common;
 mod component;
+mod data;
 mod distribution;
 mod installer;
 mod layout;
@@ -23,6 +24,7 @@ use serde::de::DeserializeOwned;
 pub use commands::{Action, Commands};
 pub use common::{CniPlugin, Common};
 pub use component::{Component, Kind};
+pub use data::{DataFolder, Database};
 pub use distribution::Distribution;
 pub use installer::{Installer, Needs};
 pub use layout::{DiallerKind, Layout, Setup, UsualStart};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::{Condition, Machine};
 
@@ -19,7 +20,7 @@ pub trait Check: Send {
 }
 
 /// Why a check has no answer. What it said last still stands, since blindness is no recovery.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CannotTell {
     /// It needs more samples.
     Yet,

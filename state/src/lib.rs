@@ -12,6 +12,7 @@ mod machine;
 mod once;
 pub mod preflight;
 mod report;
+mod resources;
 mod settings;
 #[cfg(test)]
 mod testing;
@@ -23,14 +24,14 @@ pub use inventory::Inventory;
 pub use machine::{Machine, Mode, Purpose};
 pub use once::{Reading, read_once};
 pub use report::Report;
+pub use resources::{MIRRORED_DIR, mirror_checks};
 pub use watcher::Watcher;
 
 /// The checks that run on every node.
 pub fn checks() -> Vec<Box<dyn Check>> {
     let groups: Vec<Vec<Box<dyn Check>>> = vec![
         // Components.
-
-        // Resources.
+        resources::checks(),
         settings::checks(),
         certificates::checks(),
     ];

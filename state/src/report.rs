@@ -69,7 +69,9 @@ impl Reporter {
         if !has_changed && (found.is_empty() || !self.last.as_ref().is_some_and(is_due)) {
             return None;
         }
-        let gone = before.iter().filter(|known| found.iter().all(|it| it.cause != known.cause));
+        // A hint proved nothing, so its end proves no recovery.
+        let holds = |cause: &str| found.iter().any(|it| it.cause == cause && !it.is_hint);
+        let gone = before.iter().filter(|known| !known.is_hint && !holds(&known.cause));
         let cleared = gone.map(|known| known.cause.clone()).collect();
         let check = self.check.to_owned();
         self.last =
@@ -106,6 +108,13 @@ mod tests {
         let repeated = reporter.report(vec![full("/", 100)], at(480)).unwrap();
         let expected = Condition { since: Some(at(10)), text: "100%".into(), ..full("/", 98) };
         assert_eq!(repeated.conditions, [expected]);
+    }
+
+    #[test]
+    fn the_end_of_a_hint_clears_nothing() {
+        let mut reporter = Reporter::new("disks");
+        reporter.report(vec![Condition { is_hint: true, ..full("/", 99) }], at(0));
+        assert_eq!(reporter.report(vec![], at(5)).unwrap().cleared, BTreeSet::new());
     }
 
     #[test]

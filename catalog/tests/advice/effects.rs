@@ -154,6 +154,7 @@ const CHANGES: &[(&str, Cautions)] = &[
     ("kubectl uncordon *", NONE),
     ("mktemp -d *", NONE),
     ("modprobe *", NONE),
+    ("mount -o *", &["no error"]),
     ("restorecon -v *", &["write down"]),
     ("swapoff -a", WARNING),
     ("sysctl -w *", NONE),
@@ -165,6 +166,7 @@ const CHANGES: &[(&str, Cautions)] = &[
     ("systemctl restart snap.microk8s.daemon-kubelite", ONE_AT_A_TIME),
     // Any other unit may be etcd, or hold it.
     ("systemctl restart *", KEEP_QUORUM),
+    ("systemctl set-property *", NONE),
     ("talosctl service kubelet restart -n *", NONE),
     ("timedatectl set-ntp true", NONE),
     ("hostnamectl set-hostname *", NONE),

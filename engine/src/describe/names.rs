@@ -64,6 +64,11 @@ pub(super) fn names(faults: &[&Fault<'_>], nodes: &BTreeSet<&str>) -> Names {
             values.iter().for_each(|value| add(name, value));
         }
     }
+    // What a check measured meanwhile may say why, though it alone would be no fault.
+    let readings = faults.iter().flat_map(|fault| &fault.support).filter(|it| it.is_read());
+    for (name, values) in readings.flat_map(|episode| &episode.track.facts) {
+        values.iter().for_each(|value| add(name, value));
+    }
     names
 }
 

@@ -40,6 +40,11 @@ pub(super) fn can_explain(context: Context<'_>, cause: &Fault<'_>, effect: &Faul
     if effect.cause.is_generic() && explains_exits(context, cause, effect) {
         return true;
     }
+    let is_held_back = |it: &Episode<'_>| cause.stopped.contains(it.key.component.as_str());
+    if cause.is_read && effect.is_slowness() && effect.episodes.iter().any(is_held_back) {
+        // What keeps a component from working is also why it says that it is slow.
+        return covers(cause, effect);
+    }
     if let Some(verdict) = excerpt_verdict(context.catalog.effects(), cause, effect) {
         return verdict;
     }

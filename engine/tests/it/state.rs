@@ -113,3 +113,34 @@ fn a_state_outlives_a_restart_of_its_agent_a_missed_look_and_a_lost_snapshot() {
     cluster.wait(20);
     assert_eq!(cluster.ending("host.disk-full"), "recovered");
 }
+
+#[test]
+fn etcd_is_slow_because_of_its_own_limit_and_not_of_anothers() {
+    for (component, incidents) in [("etcd", 1), ("kube-scheduler", 2)] {
+        let mut cluster = Cluster::new();
+        cluster.repeat(10, |cluster| cluster.log("n1", SLOW_DISK));
+        let throttled = ("host.cpu-throttled", component, component);
+        hold_with(&mut cluster, "n1", throttled, 90, |cluster| cluster.log("n1", SLOW_DISK));
+        assert_eq!(cluster.live().len(), incidents, "{:?}", cluster.live());
+    }
+}
+
+#[test]
+fn a_hint_says_why_etcd_is_slow_but_makes_no_incident() {
+    let mut cluster = Cluster::new();
+    let hint = |cluster: &mut Cluster| {
+        let mut hint = event(cluster, "n1", Kind::Fault, "etcd.slow-disk", "CPU");
+        let (form, strength, check) = (Form::State, Strength::Hint, Some("starvation".to_owned()));
+        hint.signal.attributes = Attributes { form, strength, check, ..Attributes::default() };
+        hint.signal.facts.insert("cpu_wait".to_owned(), "60%".to_owned());
+        cluster.engine.observe(&Event { component: "etcd".to_owned(), ..hint });
+    };
+    cluster.repeat(90, hint);
+    assert_eq!(cluster.incidents.len(), 0);
+    cluster.repeat(90, |cluster| cluster.log("n1", SLOW_DISK));
+    let titles: Vec<_> = cluster.incidents.values().map(|incident| &incident.title).collect();
+    assert_eq!(
+        titles,
+        ["etcd on n1 is slow because it is short of CPU: it waits for a CPU 60% of the time"]
+    );
+}

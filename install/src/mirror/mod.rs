@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use filter::Filter;
 use firstfault_model::read_text;
+use firstfault_state::MIRRORED_DIR as READINGS;
 pub use mounts::Mounts;
 
 use crate::Error;
@@ -74,11 +75,17 @@ impl Mirror {
         Self::between(Path::new("/"), Path::new(MIRROR_DIR))
     }
 
+    /// Where to write the readings that the agent cannot take from inside its unit.
+    pub fn readings_folder() -> PathBuf {
+        Path::new(MIRROR_DIR).join(READINGS)
+    }
+
     fn between(root: &Path, copy: &Path) -> Result<Self, Error> {
         for folder in COVERED.map(|folder| copy.join(folder)) {
             fs::create_dir_all(&folder).map_err(changing(&folder))?;
         }
-        let copied = find(copy, "*/**/*").map(|(path, _)| (path, None)).collect();
+        let copies = find(copy, "*/**/*").filter(|(path, _)| !path.starts_with(READINGS));
+        let copied = copies.map(|(path, _)| (path, None)).collect();
         Ok(Self { root: root.to_owned(), copy: copy.to_owned(), copied, errors: BTreeSet::new() })
     }
 

@@ -9,6 +9,7 @@ from . import (
     packages,
     quiet,
     registry,
+    resources,
     settings,
 )
 
@@ -18,6 +19,7 @@ SCENARIOS = {
         registry,
         control_plane,
         nodes,
+        resources,
         settings,
         lifecycle,
         packages,
