@@ -119,7 +119,6 @@ fn pods_that_come_and_go_are_no_trend_and_a_node_that_fills_with_them_seldom_is(
     // These take an eighth of the room in their first minutes, now and then at an even pace.
     let warned = (0..50).filter(|seed| is_warned(*seed, 0.0, HOUR)).count();
     assert!(warned <= 15, "{warned}");
-    println!("WARNED {warned}");
 }
 
 #[test]

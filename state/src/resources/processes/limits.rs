@@ -12,7 +12,8 @@ use crate::{CannotTell, Check, Condition, Machine};
 
 const PIDS: &str = "host.pid-limit";
 const FILES: &str = "host.file-limit";
-/// A component at its limit often crashes. That is no recovery, until it has been gone this long.
+/// A component at its limit often crashes. That is no recovery, until it has been gone, or has
+/// run again under the same limit, for this long.
 const RESTART: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Default)]
@@ -24,6 +25,8 @@ pub(in crate::resources) struct Limits {
 #[derive(Default)]
 struct Watched {
     pids: Limiters,
+    pid: u32,
+    first_seen: Timestamp,
     last_seen: Timestamp,
     open: Vec<Condition>,
 }
@@ -41,11 +44,15 @@ impl Check for Limits {
         for (component, pid) in super::running(machine) {
             let Some(cgroups) = read(machine, format!("/proc/{pid}/cgroup")) else { continue };
             let watched = self.components.entry(component).or_default();
+            if watched.pid != pid {
+                (watched.pid, watched.first_seen) = (pid, now);
+            }
+            watched.last_seen = now;
             let found = [
                 watched.pids(machine, component, &cgroups),
                 watched.files(machine, component, pid),
             ];
-            (watched.open, watched.last_seen) = (found.into_iter().flatten().collect(), now);
+            watched.open = found.into_iter().flatten().collect();
         }
         self.components.retain(|_, watched| now.duration_since(watched.last_seen) < RESTART);
         self.tables = tables::full(machine, &self.tables);
@@ -61,10 +68,13 @@ impl Watched {
 
     fn pids(&mut self, machine: &Machine, component: &str, cgroups: &str) -> Option<Condition> {
         let (was_full, limit) = (self.was(PIDS), |it: &Cgroup| it.number(machine, "pids.max"));
+        let is_new = self.last_seen.duration_since(self.first_seen) < RESTART;
+        let fatal_limit = self.open.iter().find_map(|it| it.facts.get("tasks_max")?.parse().ok());
         let limiters = self.pids.get(Cgroup::of(cgroups, "pids"), |it| limit(it).is_some());
         let (cgroup, used, limit) = limiters.iter().find_map(|cgroup| {
             let (limit, used) = (limit(cgroup)?, cgroup.number(machine, "pids.current")?);
-            is_full(used, limit.max(1), was_full)
+            let may_crash_again = is_new && fatal_limit == Some(limit) && used > limit / 3;
+            (may_crash_again || is_full(used, limit.max(1), was_full))
                 .then(|| (cgroup.path.to_string_lossy(), used, limit))
         })?;
         let text = format!("{cgroup} has {used} tasks, and its pids.max is {limit}");

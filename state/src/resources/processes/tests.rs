@@ -64,7 +64,11 @@ fn a_slices_limit_on_tasks_holds_through_a_crash() {
     node.test.write("/sys/fs/cgroup/system.slice/pids.current", "200\n");
     assert!(node.title().ends_with("it is at its pids limit of 200 (TasksMax)"));
     node.test.stop("etcd");
-    assert_eq!((0..30).position(|_| node.look().is_empty()), Some(14));
+    assert!((0..10).all(|_| node.look().len() == 1));
+    node.test.start(8, "etcd");
+    node.test.write("/proc/8/cgroup", "0::/system.slice/etcd.service\n");
+    node.test.write("/sys/fs/cgroup/system.slice/pids.current", "150\n");
+    assert_eq!((0..30).position(|_| node.look().is_empty()), Some(15));
 }
 
 #[test]
