@@ -5,9 +5,8 @@ use jiff::Timestamp;
 
 use super::cgroup::{Cgroup, Limiters};
 use super::meter::{CpuTime, RunQueue, Throttle, has_thread_in, pressure};
-use super::with_consumer;
 use crate::resources::text::{percent, size};
-use crate::resources::{consumers, field, read};
+use crate::resources::{field, read};
 use crate::{Condition, Machine};
 
 pub(super) const CPU: &str = "host.cpu-starved";
@@ -108,10 +107,6 @@ impl Gauge {
         self.run_queue.is_some() || self.throttle.has_sample()
     }
 
-    pub(super) fn forget_conditions(&mut self) {
-        self.open.clear();
-    }
-
     /// This takes a read for each thread, so it is done only when there is a sign of waiting.
     fn cpu_time(&mut self, look: &Look<'_>) -> Option<CpuTime> {
         let may_wait = match look.pressure("cpu") {
@@ -160,8 +155,7 @@ impl Gauge {
         is_stalled.then(|| {
             let text =
                 format!("{} waited for memory {} of the time", look.component, percent(stalled));
-            let condition = look.condition(MEMORY, text).with("share", percent(stalled));
-            with_consumer(condition, look.open, || consumers::of_memory(machine))
+            look.condition(MEMORY, text).with("share", percent(stalled))
         })
     }
 
@@ -185,8 +179,7 @@ impl Gauge {
         }
         let [_, full] = stalled.filter(|[_, full]| *full >= look.bar(IO, 0.9))?;
         let text = format!("{} waited for I/O {} of the time", look.component, percent(full));
-        let condition = look.condition(IO, text).with("share", percent(full));
-        Some(with_consumer(condition, look.open, || consumers::of_writes(machine)))
+        Some(look.condition(IO, text).with("share", percent(full)))
     }
 }
 
@@ -213,8 +206,7 @@ fn starved(look: &Look<'_>, cpu: CpuTime) -> Option<Condition> {
         let share =
             percent(if is_held_up { cpu.waiting / (cpu.waiting + cpu.running) } else { 1.0 });
         let text = format!("{} spent {share} of its working time in the run queue", look.component);
-        let condition = look.condition(CPU, text).with("share", share);
-        with_consumer(condition, look.open, || consumers::of_cpu(look.machine))
+        look.condition(CPU, text).with("share", share)
     })
 }
 

@@ -6,7 +6,6 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::cgroup::{Cgroup, Limiters};
-use super::with_consumer;
 use crate::resources::{consumers, field, is_full, read, tables};
 use crate::{CannotTell, Check, Condition, Machine};
 
@@ -79,9 +78,10 @@ impl Watched {
         })?;
         let text = format!("{cgroup} has {used} tasks, and its pids.max is {limit}");
         let condition = Condition::new(PIDS, component, text).of(component);
-        let condition =
-            condition.with("used", used).with("tasks_max", limit).with("group", &cgroup);
-        Some(with_consumer(condition, &self.open, || consumers::of_threads(machine, &cgroup)))
+        let mut condition = condition.with("used", used).with("tasks_max", limit);
+        let consumer = if was_full { None } else { consumers::of_threads(machine, &cgroup) };
+        condition.facts.extend(consumer.map(|it| ("consumer".to_owned(), it)));
+        Some(condition.with("group", cgroup))
     }
 
     fn files(&self, machine: &Machine, component: &str, pid: u32) -> Option<Condition> {

@@ -11,7 +11,7 @@ mod tests;
 pub(super) use limits::Limits;
 pub(super) use starvation::Starvation;
 
-use crate::{Condition, Machine};
+use crate::Machine;
 
 /// Each component that runs, and its first process.
 fn running(machine: &Machine) -> Vec<(&'static str, u32)> {
@@ -22,16 +22,4 @@ fn running(machine: &Machine) -> Vec<(&'static str, u32)> {
     all.sort_by_key(|(component, process)| (*component, process.started));
     all.dedup_by_key(|(component, _)| *component);
     all.into_iter().map(|(component, process)| (component, process.pid)).collect()
-}
-
-/// `condition`, with the consumer that `search` finds, unless it is among those `open` already.
-fn with_consumer(
-    mut condition: Condition,
-    open: &[Condition],
-    search: impl FnOnce() -> Option<String>,
-) -> Condition {
-    if !open.iter().any(|known| known.is_same_as(&condition)) {
-        condition.facts.extend(search().map(|it| ("consumer".to_owned(), it)));
-    }
-    condition
 }

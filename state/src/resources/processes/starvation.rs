@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use super::gauge::{CPU, Gauge, IO, MEMORY};
 use super::meter::pressure;
-use crate::resources::read;
 use crate::resources::text::percent;
+use crate::resources::{consumers, read};
 use crate::{CannotTell, Check, Condition, Machine, Mode};
 
 /// The time between the two samples of a single look.
@@ -23,6 +23,8 @@ const HINTS: [(&str, &str, &str, f64); 3] =
 pub(in crate::resources) struct Starvation {
     gauges: BTreeMap<(&'static str, u32), Gauge>,
     hints: Vec<Condition>,
+    /// For each cause that holds, the biggest consumer when it began.
+    consumers: BTreeMap<String, Option<String>>,
     has_sample: bool,
 }
 
@@ -39,6 +41,21 @@ impl Starvation {
             found.extend(gauge.look(machine, component, pid, now));
         }
         found
+    }
+
+    /// It searches once for each cause, and after all samples are taken, since that takes time.
+    fn name_consumers(&mut self, machine: &Machine, found: &mut [Condition]) {
+        self.consumers.retain(|cause, _| found.iter().any(|it| it.cause == *cause && !it.is_hint));
+        for condition in found.iter_mut().filter(|it| !it.is_hint) {
+            let search = || match condition.cause.as_str() {
+                CPU => consumers::of_cpu(machine),
+                MEMORY => consumers::of_memory(machine),
+                IO => consumers::of_writes(machine),
+                _ => None,
+            };
+            let consumer = self.consumers.entry(condition.cause.clone()).or_insert_with(search);
+            condition.facts.extend(consumer.clone().map(|it| ("consumer".to_owned(), it)));
+        }
     }
 
     /// A busy node is under pressure all day, so that alone is no fault.
@@ -66,18 +83,17 @@ impl Check for Starvation {
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
-        let found = self.look(machine, now);
-        if std::mem::replace(&mut self.has_sample, true) {
-            return Ok(found);
+        let mut found = self.look(machine, now);
+        if !std::mem::replace(&mut self.has_sample, true) {
+            if machine.mode == Mode::Watch {
+                return Err(CannotTell::Yet);
+            }
+            if self.gauges.values().any(Gauge::is_measuring) {
+                thread::sleep(SECOND_SAMPLE);
+                found = self.look(machine, Timestamp::now());
+            }
         }
-        if machine.mode == Mode::Watch {
-            return Err(CannotTell::Yet);
-        }
-        // Otherwise the second look takes them as told already, and names no consumer.
-        self.gauges.values_mut().for_each(Gauge::forget_conditions);
-        if self.gauges.values().any(Gauge::is_measuring) {
-            thread::sleep(SECOND_SAMPLE);
-        }
-        Ok(self.look(machine, Timestamp::now()))
+        self.name_consumers(machine, &mut found);
+        Ok(found)
     }
 }
