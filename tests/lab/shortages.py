@@ -52,9 +52,11 @@ def growing_etcd(lab: Lab, bytes_per_second: int) -> Iterator[None]:
 
 @fault
 def read_only(lab: Lab, node: int, disk: str) -> Iterator[None]:
-    lab.node(node).run("mount", "-o", "remount,ro", disk)
+    """A mount that has files open for writing refuses, so this lays a new one over it."""
+    lab.node(node).run("mount", "--rbind", disk, disk)
+    lab.node(node).run("mount", "-o", "remount,bind,ro", disk)
     yield
-    lab.node(node).run("mount", "-o", "remount,rw", disk)
+    lab.node(node).run("mount", "-o", "remount,bind,rw", disk)
 
 
 @fault
