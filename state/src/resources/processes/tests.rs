@@ -3,7 +3,7 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::testing::{TestMachine, advice};
-use crate::{CannotTell, Check, Mode};
+use crate::{CannotTell, Check, Condition, Mode};
 
 const UNIT: &str = "/sys/fs/cgroup/system.slice/etcd.service";
 const V1: &str = "4:cpu,cpuacct:/etcd\n3:blkio:/etcd\n2:memory:/etcd\n1:name=systemd:/etcd\n";
