@@ -13,6 +13,7 @@ mod machine;
 mod once;
 pub mod preflight;
 mod report;
+mod resources;
 mod settings;
 #[cfg(test)]
 mod testing;
@@ -25,15 +26,12 @@ pub use inventory::Inventory;
 pub use machine::{Machine, Mode, Purpose};
 pub use once::{Reading, read_once};
 pub use report::Report;
+pub use resources::{MIRRORED_DIR, mirror_checks};
 pub use watcher::Watcher;
 
 /// The checks that run on every node.
 pub fn checks() -> Vec<Box<dyn Check>> {
-    let groups: Vec<Vec<Box<dyn Check>>> = vec![
-        components::checks(),
-        // Resources.
-        settings::checks(),
-        certificates::checks(),
-    ];
+    let groups =
+        [components::checks(), resources::checks(), settings::checks(), certificates::checks()];
     groups.into_iter().flatten().collect()
 }

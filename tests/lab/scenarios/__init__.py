@@ -10,6 +10,7 @@ from . import (
     packages,
     quiet,
     registry,
+    resources,
     settings,
 )
 
@@ -19,6 +20,7 @@ SCENARIOS = {
         registry,
         control_plane,
         nodes,
+        resources,
         settings,
         components,
         lifecycle,
