@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use firstfault_anatomy::{Kind as ComponentKind, anatomy};
 use firstfault_catalog::{Catalog, signal};
 use firstfault_engine::{Engine, Heard, Presence, Update};
 use firstfault_model::{Confidence, Event, Incident, Severity, State};
@@ -19,6 +20,8 @@ use crate::agent::own_addresses;
 
 /// A person is waiting, so a cause is shown long before it would page anyone.
 const SHORT_HOLD: Duration = Duration::from_secs(3);
+/// The components that an installer starts fail for a while, until they have found each other.
+const UNPROVEN_HOLD: Duration = Duration::from_mins(1);
 const LAST_READ: Duration = Duration::from_secs(2);
 
 /// Something to tell the person who is watching.
@@ -63,7 +66,10 @@ impl Watch {
         catalog: Arc<Catalog>,
         program: &str,
     ) -> Result<Self, SourceError> {
-        let engine = WatchEngine::new(&options.node, own_addresses(), catalog.clone());
+        let mut engine = WatchEngine::new(&options.node, own_addresses(), catalog.clone());
+        if anatomy().kind_of(program) == Some(ComponentKind::Installer) {
+            engine.shown.unproven_hold = UNPROVEN_HOLD;
+        }
         let SourceOptions { node, root, probes, .. } = &options;
         let state =
             options.state.then(|| StateReader::new(node, root, catalog.clone(), *probes, None));
@@ -167,12 +173,16 @@ impl WatchEngine {
 
 /// The live incidents, and what has been told of each.
 #[derive(Default)]
-struct ShownIncidents(BTreeMap<String, (Incident, Option<Incident>)>);
+struct ShownIncidents {
+    live: BTreeMap<String, (Incident, Option<Incident>)>,
+    /// The least time that a cause must last before it is shown, unless its confidence is high.
+    unproven_hold: Duration,
+}
 
 impl ShownIncidents {
     /// Those that were told, but for a workload's own trouble and for our own blindness.
     fn faults(&self) -> Vec<Incident> {
-        let told = self.0.values().filter(|(_, told)| told.is_some()).map(|(it, _)| it);
+        let told = self.live.values().filter(|(_, told)| told.is_some()).map(|(it, _)| it);
         let counts =
             |it: &&Incident| it.severity > Severity::Info && it.cause != signal::BLIND.cause;
         let mut faults: Vec<_> = told.filter(counts).cloned().collect();
@@ -185,20 +195,22 @@ impl ShownIncidents {
         for update in updates {
             match update {
                 Update::Changed { incident, .. } => {
-                    let told = self.0.remove(&incident.id).and_then(|(_, told)| told);
+                    let told = self.live.remove(&incident.id).and_then(|(_, told)| told);
                     if incident.state != State::Resolved {
-                        self.0.insert(incident.id.clone(), (*incident, told));
+                        self.live.insert(incident.id.clone(), (*incident, told));
                     } else if told.is_some() {
                         notices.push(Notice::Changed(*incident));
                     }
                 }
                 Update::Withdrawn { id } => {
-                    let told = self.0.remove(&id).and_then(|(_, told)| told);
+                    let told = self.live.remove(&id).and_then(|(_, told)| told);
                     notices.extend(told.map(|told| Notice::Cleared(told.title)));
                 }
             }
         }
-        for (incident, told) in self.0.values_mut() {
+        for (incident, told) in self.live.values_mut() {
+            let is_unproven = incident.confidence < Confidence::High && !hold.is_zero();
+            let hold = if is_unproven { hold.max(self.unproven_hold) } else { hold };
             let notice = match told {
                 None if is_worth_telling(incident, now, hold) => Notice::Found(incident.clone()),
                 Some(told) if says_more(incident, told) => Notice::Found(incident.clone()),
@@ -266,6 +278,16 @@ mod tests {
         assert_eq!(at(&mut shown, 20, Some(&open)), [Notice::Found(open.clone())]);
         let deeper = Incident { cause: "registry.dns".into(), ..open };
         assert_eq!(at(&mut shown, 21, Some(&deeper)), [Notice::Found(deeper)]);
+    }
+
+    #[test]
+    fn under_an_installer_only_a_sure_cause_is_told_early() {
+        for (confidence, second) in [(Confidence::High, 3), (Confidence::Medium, 60)] {
+            let mut shown = ShownIncidents { unproven_hold: UNPROVEN_HOLD, ..Default::default() };
+            let pending = incident(State::Pending, confidence);
+            assert_eq!(at(&mut shown, second - 1, Some(&pending)), []);
+            assert_eq!(at(&mut shown, second, None), [Notice::Found(pending)]);
+        }
     }
 
     #[test]

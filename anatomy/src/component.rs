@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Commands, Layout, anatomy};
+use crate::{Commands, FirstStart, Layout, anatomy};
 
 /// A program that is part of a cluster.
 #[derive(Debug, Default, Deserialize)]
@@ -24,6 +24,8 @@ pub struct Component {
     pub static_pod: bool,
     /// How many minor releases it may be behind the API server. It may never be ahead.
     pub may_lag: Option<u16>,
+    /// What it waits for, if it is started before it is configured.
+    pub first_start: Option<FirstStart>,
     /// Other names that people give to a file with its log.
     pub file_names: Vec<String>,
     /// Its commands, where the defaults for its kind are wrong.

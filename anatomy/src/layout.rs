@@ -70,6 +70,8 @@ pub enum DiallerKind {
     Kubelet,
     /// All that the API server, etcd and the kubelet do.
     Distribution,
+    /// The API server that it sets up or joins, but also components that are still starting.
+    Installer,
 }
 
 /// How an executable is usually started, for when its process cannot be seen.

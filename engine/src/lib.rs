@@ -23,6 +23,7 @@ mod index;
 mod ledger;
 mod memory;
 mod offline;
+mod setup;
 mod snapshot;
 mod time;
 

@@ -12,6 +12,7 @@ use crate::episode::{Context, Episode, SETTLE};
 use crate::fault::{Fault, faults};
 use crate::graph::{self, Tree};
 use crate::memory::Memory;
+use crate::setup;
 use crate::time::FOREVER;
 
 /// One input may cover weeks, and nothing in it is forgotten on the way.
@@ -48,7 +49,8 @@ impl Diagnosis {
     }
 
     /// What a collector would have opened, and what still fails at the end; the most important first.
-    pub fn incidents(self) -> Vec<Incident> {
+    pub fn incidents(mut self) -> Vec<Incident> {
+        setup::forget_waits(&mut self.memory);
         let context = Context { catalog: &self.catalog, memory: &self.memory, is_final: true };
         let mut sites: Vec<_> = self.memory.sites().collect();
         sites.sort();

@@ -59,7 +59,12 @@ impl Files {
 
     /// The first document of a YAML or JSON file.
     pub fn yaml(&self, path: impl AsRef<Path>) -> Option<Yaml> {
-        YamlLoader::load_from_str(&self.text(path)?).ok()?.into_iter().next()
+        self.yaml_documents(path).into_iter().next()
+    }
+
+    /// Every document of a YAML file.
+    pub fn yaml_documents(&self, path: impl AsRef<Path>) -> Vec<Yaml> {
+        self.text(path).and_then(|text| YamlLoader::load_from_str(&text).ok()).unwrap_or_default()
     }
 
     /// The paths in `folder`, in order.

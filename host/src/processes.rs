@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use crate::invocation::assignments;
-use crate::{Files, Invocation, ProcessVerifier, Program, Stat, systemd};
+use crate::{Files, Invocation, Kind, ProcessVerifier, Program, Stat, systemd};
 
 /// A component's process.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,6 +38,13 @@ fn start_time(pid: u32) -> Option<u64> {
 /// The trusted components in our network namespace. `node` stands in for their own view of the
 /// files when we may not have that.
 pub fn running(node: &Files) -> Vec<Invocation> {
+    let mut running = running_or_installing(node);
+    running.retain(|it| it.program.kind != Kind::Installer);
+    running
+}
+
+/// The same, with any installer that is at work. That is no part of the node, and ends by itself.
+pub fn running_or_installing(node: &Files) -> Vec<Invocation> {
     let verifier = ProcessVerifier::of_self();
     let ours = network(Path::new("/proc/thread-self"));
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();

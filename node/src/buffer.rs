@@ -15,6 +15,7 @@ use crate::changes::Change;
 use crate::progress::Loss;
 use crate::recording::{Reading, Recorder};
 use crate::scan::Coverage;
+use crate::setup::SetupFilter;
 use crate::{conditions, network};
 
 /// Reading pauses at this many different events, until they have been flushed.
@@ -42,6 +43,7 @@ pub(crate) struct EventBuffer {
     /// It learns from recognised events. A scan and a replay have none.
     pub(crate) network: Option<Arc<network::Watcher>>,
     pub(crate) recorder: Recorder,
+    pub(crate) setup: SetupFilter,
     /// Only a scan has one.
     pub(crate) coverage: Option<Coverage>,
     pending: PendingEvents,
@@ -91,6 +93,7 @@ impl EventBuffer {
             catalog,
             network: None,
             recorder: Recorder::default(),
+            setup: SetupFilter::default(),
             coverage: None,
             pending: PendingEvents {
                 unsent: Deduplicator::new(4 * FULL),
@@ -126,7 +129,9 @@ impl EventBuffer {
                     if let Some(network) = &self.network {
                         network.notice(event);
                     }
-                    self.pending.add(event);
+                    if !self.setup.is_waiting(event, &mut self.recorder) {
+                        self.pending.add(event);
+                    }
                 }
             }
             Rules::Added if self.catalog.has_additions() => {

@@ -28,6 +28,7 @@ mod progress;
 mod reader;
 pub mod recording;
 mod scan;
+mod setup;
 mod source;
 mod state;
 

@@ -23,6 +23,7 @@ use crate::options::{LookBack, SourceError, SourceOptions};
 use crate::output::CommandOutput;
 use crate::progress::Progress;
 use crate::recording::{Reading, Recorder};
+use crate::setup::SetupFilter;
 use crate::source::{Health, Source, SourceHealth};
 use crate::state::StateSource;
 
@@ -76,6 +77,9 @@ impl NodeReader {
         if let Some(path) = &reader.options.record {
             reader.events.recorder = Recorder::open(path)
                 .map_err(|reason| SourceError::Record { path: path.clone(), reason })?;
+        }
+        if reader.options.state {
+            reader.events.setup = SetupFilter::new(&reader.options.root);
         }
         let network = NetworkSource::start(&reader.options);
         reader.events.network = Some(network.watcher());

@@ -13,6 +13,7 @@ use crate::journal::{self, JournalSource};
 use crate::options::{LookBack, SourceError, SourceOptions};
 use crate::progress::Progress;
 use crate::reader::NodeReader;
+use crate::setup::SetupFilter;
 use crate::source::{Health, Source};
 
 /// What to [`scan`].
@@ -71,7 +72,9 @@ fn read(
     };
     let (node, mut summary) = (options.node.clone(), Summary::default());
     let logs = open_logs(&options, look_back, &catalog, &mut summary.skipped)?;
+    let setup = SetupFilter::new(&options.root);
     let mut reader = NodeReader::offline(logs, options, catalog);
+    reader.events.setup = setup;
     reader.events.coverage = Some(coverage);
     reader.expire_timers();
     let mut progress = Progress::default();

@@ -30,8 +30,10 @@ pub(super) fn names(faults: &[&Fault<'_>], nodes: &BTreeSet<&str>) -> Names {
             is_loopback(subject) && !subject.starts_with('/'),
             ip_of(subject).is_some(),
         );
+        let was_blip = episode.course.end.is_some() && !episode.course.has_lasted;
         (
             Reverse(episode.course.trust),
+            was_blip,
             vagueness,
             is_inside_view,
             is_milder && !fault.blame.has_spare,

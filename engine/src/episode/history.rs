@@ -17,6 +17,8 @@ const KILLS_WITHIN: Millis = 3 * SECOND;
 const STARTING_HOLD: Millis = 150 * SECOND;
 /// A boot is logged only after the units have begun to log.
 const BOOT_IS_LOGGED_WITHIN: Millis = 30 * SECOND;
+/// A changed file is noticed at the next look at it, which may be after its first effects.
+const CHANGE_IS_SEEN_WITHIN: Millis = 15 * SECOND;
 /// The events of one check's report are this close, once the collector has corrected their times.
 const SAME_REPORT: Millis = SECOND / 2;
 /// A state that is back within this time of a look that missed it was never over.
@@ -107,6 +109,9 @@ impl<'a> History<'a> {
         if self.track.rebuilt_from == Some(State::Open) {
             return 0;
         }
+        if self.is_planned(began) {
+            return hold.max(STARTING_HOLD);
+        }
         if self.cause.depth == Depth::Root {
             return hold;
         }
@@ -121,6 +126,19 @@ impl<'a> History<'a> {
         let is_coming_up = started.is_some_and(|at| began < at + STARTING_HOLD)
             && (was_up.is_none() || was_up < booted);
         if is_coming_up { hold.max(STARTING_HOLD) } else { hold }
+    }
+
+    /// Whether a planned restart of the control plane may be all that is wrong.
+    fn is_planned(&self, began: Millis) -> bool {
+        let Some(restarts) = self.marks.get(signal::PLANNED_RESTART, "") else { return false };
+        let is_absence = self.cause.stops && self.key.subject == self.key.component;
+        let restarts = match self.cause.traits.service {
+            _ if self.cause.depth == Depth::Root && !is_absence => None,
+            Some(_) => Some(&restarts.anywhere),
+            None => restarts.by_node.get(&self.node.name),
+        };
+        let last = restarts.and_then(|times| times.last_until(began + CHANGE_IS_SEEN_WITHIN));
+        last.is_some_and(|at| began < at + STARTING_HOLD)
     }
 
     fn is_followed_by_exit(&self, moment: Millis) -> bool {

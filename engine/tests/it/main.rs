@@ -15,6 +15,7 @@ mod properties;
 mod rebuilding;
 mod resolving;
 mod routine;
+mod setting_up;
 mod shares;
 mod source;
 mod state;

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 use super::Change;
 use super::packages::is_relevant;
+use super::renewal::Renewal;
 
 /// In these folders, whatever is named like a package that a cluster stands on.
 const SHARED_FOLDERS: [&str; 4] =
@@ -25,7 +26,10 @@ const DEEPEST: usize = 3;
 pub(super) const MOST_FILES: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Files(BTreeMap<String, Version>);
+pub(super) struct Files {
+    versions: BTreeMap<String, Version>,
+    renewal: Renewal,
+}
 
 #[derive(PartialEq, Eq)]
 struct Version {
@@ -42,7 +46,7 @@ impl Files {
         last_poll: Option<Timestamp>,
         now: Timestamp,
     ) -> Vec<Change> {
-        let before = std::mem::take(&mut self.0);
+        let before = std::mem::take(&mut self.versions);
         for path in anatomy().all(|layout| &layout.settings) {
             self.add(root, path, DEEPEST);
         }
@@ -52,7 +56,12 @@ impl Files {
             }
         }
 
-        let changed = self.0.iter().filter(|(path, version)| before.get(*path) != Some(version));
+        let replaced = before.iter().filter(|(path, old)| self.versions.get(*path) != Some(old));
+        let replaced: Vec<_> = replaced.map(|(path, _)| path.as_str()).collect();
+        let restart = self.renewal.restart(&replaced, now);
+
+        let changed =
+            self.versions.iter().filter(|(path, version)| before.get(*path) != Some(version));
         // It happened since the last look. A file that is moved into place keeps its old time, and
         // one that is gone has none, but their folder's time tells.
         let date = |path: &str, own: Option<Timestamp>, last_poll: Timestamp| {
@@ -69,13 +78,13 @@ impl Files {
             let verb = if before.contains_key(path) { "modified" } else { "created" };
             change(path, verb, date(path, Some(version.modified), last_poll))
         });
-        let removed = before.keys().filter(|path| !self.0.contains_key(*path));
+        let removed = before.keys().filter(|path| !self.versions.contains_key(*path));
         let removed = removed.map(|path| change(path, "removed", date(path, None, last_poll)));
-        changed.chain(removed).collect()
+        changed.chain(removed).chain(restart).collect()
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.0.len() >= MOST_FILES
+        self.versions.len() >= MOST_FILES
     }
 
     fn add(&mut self, root: &Path, path: &str, depth: usize) {
@@ -95,7 +104,7 @@ impl Files {
             && let Some(modified) = metadata.modified().ok().and_then(|time| time.try_into().ok())
         {
             let version = Version { modified, inode: metadata.ino(), size: metadata.len() };
-            self.0.insert(path.to_owned(), version);
+            self.versions.insert(path.to_owned(), version);
         }
     }
 }

@@ -4,6 +4,7 @@ mod clock;
 mod files;
 mod packages;
 mod poller;
+mod renewal;
 
 use std::path::Path;
 use std::time::Duration;

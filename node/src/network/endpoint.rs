@@ -67,6 +67,8 @@ pub(super) struct Endpoint {
     pub(super) protocol: Protocol,
     pub(super) route: Route,
     pub(super) is_mirror: bool,
+    /// The public half of the token with which an installer joins the cluster there.
+    pub(super) token_id: Option<String>,
     pub(super) origin: Origin,
 }
 
@@ -192,6 +194,7 @@ impl Endpoint {
             protocol: Protocol::Unknown,
             route: Route::Direct,
             is_mirror: false,
+            token_id: None,
             origin: origin.into(),
         }
     }

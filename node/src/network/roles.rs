@@ -137,7 +137,8 @@ impl Roles {
                 let is_logged = configured.is_empty() && self.logged_apiservers.contains(&address);
                 is_logged.then_some(Role::Apiserver)
             }
-            Kind::Runtime => None,
+            // It also waits for the local API server to start, so only its settings count.
+            Kind::Installer | Kind::Runtime => None,
         }
     }
 }
@@ -193,6 +194,14 @@ mod tests {
         let roles = roles(&[("etc/kubernetes/kubelet.conf", &kubeconfig("https://10.0.0.5:6443"))]);
         assert_eq!(seen(&roles, "kubelet", "10.0.0.5:6443"), "apiserver 10.0.0.5:6443");
         assert_eq!(seen(&roles, "kubelet", "10.244.0.9:6443"), "nothing");
+    }
+
+    #[test]
+    fn an_installers_checks_of_what_it_has_just_started_are_nothing() {
+        let roles = roles(&[("etc/kubernetes/kubelet.conf", &kubeconfig("https://10.0.0.5:6443"))]);
+        for address in ["127.0.0.1:10248", "10.0.0.5:6443", "10.0.0.5:2379"] {
+            assert_eq!(seen(&roles, "kubeadm", address), "nothing");
+        }
     }
 
     #[test]

@@ -366,6 +366,11 @@ impl Task {
         let error = error.map(|error| format!("cannot read the node's settings: {error}"));
         self.status.send_modify(|status| status.health.settings_error = error);
         self.publish_endpoints();
+        // An installer says nothing until it gives up, and a name that does not resolve makes no
+        // connect to trace.
+        for endpoint in self.roles.settings.awaited().cloned() {
+            self.schedule.want(Target { endpoint, address: None }, Instant::now());
+        }
         for fault in std::mem::take(&mut self.unmatched) {
             self.select_probes(&fault);
         }

@@ -86,6 +86,13 @@ pub enum Reading {
     Change(Change),
     /// What a check of the node's state found.
     State(firstfault_state::Report),
+    /// The node's files showed that a component was waiting to be set up.
+    AwaitsSetup {
+        /// The component.
+        component: String,
+        /// The time of the line that this was looked up for.
+        time: Timestamp,
+    },
     /// A report to a collector, or to the engine of `watch`.
     Report {
         /// How the node stood.

@@ -121,7 +121,7 @@ impl<'a> Replay<'a> {
             Reading::Change(change) => events.change(change),
             Reading::State(report) => events.state(report),
             Reading::Report { presence, .. } => self.is_blind = *presence == Presence::Blind,
-            Reading::Start | Reading::Addresses(_) => {}
+            Reading::Start | Reading::Addresses(_) | Reading::AwaitsSetup { .. } => {}
         }
     }
 }
@@ -129,6 +129,12 @@ impl<'a> Replay<'a> {
 impl Source for Replay<'_> {
     fn read(&mut self, events: &mut EventBuffer) -> bool {
         let turn = self.next_turn();
+        // These were recorded after the lines that they are about.
+        for recorded in turn {
+            if let Reading::AwaitsSetup { component, time } = &recorded.reading {
+                events.setup.replay(component, *time);
+            }
+        }
         turn.iter().for_each(|recorded| self.play(recorded, events));
         self.readings = &self.readings[turn.len()..];
         !self.readings.is_empty()

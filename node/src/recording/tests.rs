@@ -95,3 +95,16 @@ fn a_replayed_journal_entry_goes_through_the_trust_checks() {
     assert_eq!(from_user(0)[0].signal.name, "config.bad-flag");
     assert_eq!(from_user(1000), []);
 }
+
+#[test]
+fn a_replay_leaves_out_what_the_nodes_files_showed_to_be_a_wait() {
+    let message = "command failed: open /var/lib/kubelet/config.yaml: no such file or directory";
+    let entry = format!(r#"{{"time":1,"fields":0,"message":"{message}"}}"#);
+    let readings = [
+        r#"{"at":1,"reading":{"fields":[0,{"SYSLOG_IDENTIFIER":"kubelet","_UID":"0"}]}}"#,
+        &format!(r#"{{"at":1,"reading":{{"journal":{entry}}}}}"#),
+        r#"{"at":1,"reading":{"awaits_setup":{"component":"kubelet","time":"1970-01-01T00:00:01Z"}}}"#,
+    ];
+    assert_eq!(play(&readings[..2])[0].signal.name, "config.file-missing");
+    assert_eq!(play(&readings), []);
+}

@@ -73,16 +73,14 @@ def for_init(version: str, endpoint: str = ENDPOINT) -> str:
     return "\n---\n".join(map(json.dumps, (init, cluster, KUBELET, KUBE_PROXY)))
 
 
-def for_join(
-    ca_hash: str, *, control_plane: bool = False, token: str = TOKEN, endpoint: str = ENDPOINT
-) -> str:
-    discovery = {"token": token, "apiServerEndpoint": endpoint, "caCertHashes": [ca_hash]}
+def for_join(ca_hash: str, token: str = TOKEN, *, control_plane: bool = False) -> str:
+    discovery = {"token": token, "apiServerEndpoint": ENDPOINT, "caCertHashes": [ca_hash]}
     join = {
         "apiVersion": KUBEADM,
         "kind": "JoinConfiguration",
         "discovery": {"bootstrapToken": discovery},
         # The default is five minutes.
-        "timeouts": {"discovery": "40s"},
+        "timeouts": {"discovery": "60s"},
         **EVERY_NODE,
     }
     if control_plane:

@@ -1,4 +1,4 @@
-"""Runs kubeadm on the nodes, as an operator does."""
+"""Runs kubeadm on the nodes as an operator does, under `firstfault watch`."""
 
 import base64
 import json
@@ -10,8 +10,9 @@ from ..api import Api
 from ..hub import Hub
 from ..names import CONTAINERD_CONFIG, PAUSE_IMAGE, WORK
 from ..node import Node
-from ..shell import put, run, wait_for
+from ..shell import LabError, put, run, wait_for
 from . import config, images, package, pod_network
+from .watched import Watched
 
 # On each node.
 CONFIG_FILE = "/root/kubeadm.yaml"
@@ -25,6 +26,8 @@ class Kubeadm:
         self.version = run(programs / "kubeadm", "version", "--output=short").strip()
         # Known once `init` has run.
         self.ca_hash = ""
+        # What `watch` reported during commands that were meant to work.
+        self.false_alarms: list[str] = []
         self._first, self._programs, self._api = nodes[0], programs, api
         put(WORK / "kubeadm.yaml", config.for_init(self.version))
         pause = images.publish(hub, programs, WORK / "kubeadm.yaml")["pause"]
@@ -73,10 +76,11 @@ class Kubeadm:
         return self._first.run("kubectl", ADMIN, *arguments, stdin=stdin)
 
     def _run(self, node: Node, *command: str) -> str:
-        printed = node.run(*command)
-        with (WORK / f"{node.name}-kubeadm.log").open("a") as log:
-            log.write(printed)
-        return printed
+        with Watched(node, command) as watched:
+            if not watched.has_succeeded():
+                raise LabError(f"`{' '.join(command)}` failed: {watched.printed()[-1000:]}")
+        self.false_alarms += watched.incidents()
+        return watched.printed()
 
     def _log_in(self) -> None:
         admin = json.loads(self.kubectl("config", "view", "--raw", "--output=json"))

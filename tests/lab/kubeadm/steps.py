@@ -1,10 +1,13 @@
 """What operators do with kubeadm, each as its documentation says."""
 
+import json
 import time
 
 from ..lab import Lab
+from ..product import NODE_BINARY
 from ..scenario import step
 from ..shell import wait_for
+from ..verdict import describe
 from . import package
 
 # Both a label and a taint.
@@ -74,6 +77,18 @@ def reset(lab: Lab, node: int) -> None:
     lab.cluster.jobs.nodes.remove(machine.name)
     lab.cluster.kubeadm.reset(machine)
     lab.cluster.api.delete(f"/api/v1/nodes/{machine.name}")
+
+
+@step
+def expect_watch_was_quiet(lab: Lab) -> None:
+    lab.failures += [f"`watch` said {it[:150]}" for it in lab.cluster.kubeadm.false_alarms]
+
+
+@step
+def expect_diagnose_is_quiet(lab: Lab, node: int) -> None:
+    printed = lab.node(node).run(NODE_BINARY, "diagnose", "--format=json", check=False)
+    incidents = json.loads(printed)["incidents"]
+    lab.failures += [f"`diagnose` found {describe(incident)}" for incident in incidents]
 
 
 # A whole cluster, for a scenario's `prepare`: node1 is the control plane, and the others work.

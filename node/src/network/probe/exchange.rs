@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::http::{self, Answer};
 use super::tls::{self, Handshake};
-use super::{SHORTEST_WAIT, Stop, tcp};
+use super::{SHORTEST_WAIT, Stop, join_token, tcp};
 use crate::network::endpoint::{Authority, Checks, Endpoint, Origin, Protocol, Roots};
 
 /// As long as Go waits for a TLS handshake.
@@ -107,6 +107,9 @@ impl Exchange<'_> {
         let answer = match handshake {
             // Even with a bad certificate: a server logs a client that hangs up early.
             Handshake::Done(mut stream) => {
+                if let Some(id) = &self.endpoint.token_id {
+                    return verdict.and(join_token::check(&mut stream, &authority, id).await);
+                }
                 let answer = self.ask(&mut stream, false).await;
                 _ = stream.shutdown().await;
                 answer

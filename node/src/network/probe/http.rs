@@ -1,10 +1,11 @@
-//! Just enough HTTP/1.1 to send one request and read the head of its answer.
+//! Just enough HTTP/1.1 to send one request and read its answer.
 
 use std::io;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 const LONGEST_HEAD: usize = 16 << 10;
+const LONGEST_ANSWER: u64 = 256 << 10;
 
 #[derive(Debug)]
 pub(super) struct Answer {
@@ -21,6 +22,21 @@ pub(super) async fn ask(
     let head =
         format!("{request} HTTP/1.1\r\nHost: {host}\r\nUser-Agent: firstfault-probe\r\n\r\n");
     parse(&send(stream, &head).await.ok()?)
+}
+
+/// The status and the body. With HTTP/1.0 that comes whole, and ends with the connection.
+pub(super) async fn get(
+    stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
+    path: &str,
+    host: &str,
+) -> Option<(u16, Vec<u8>)> {
+    let head =
+        format!("GET {path} HTTP/1.0\r\nHost: {host}\r\nUser-Agent: firstfault-probe\r\n\r\n");
+    let mut answer = send(stream, &head).await.ok()?;
+    // A server may close without ending TLS, and what it sent is still good.
+    _ = stream.take(LONGEST_ANSWER).read_to_end(&mut answer).await;
+    let end_of_head = answer.windows(4).position(|end| end == b"\r\n\r\n")?;
+    Some((parse(&answer)?.status, answer.split_off(end_of_head + 4)))
 }
 
 async fn send(

@@ -5,6 +5,8 @@
 
 mod exchange;
 mod http;
+mod join_token;
+mod neighbours;
 mod once;
 mod schedule;
 mod tcp;
@@ -171,8 +173,8 @@ async fn reach(
     for (untried, &address) in (1..=addresses.len() as u32).rev().zip(addresses) {
         // As Go does, each address gets its share of the time.
         let connected = timeout(context.time_left() / untried, tcp::connect(address)).await;
-        let silence = if is_hurried { Stop::CannotTell } else { tcp::no_answer() };
-        match connected.unwrap_or(Err(silence)) {
+        let silence = |_| Err(if is_hurried { Stop::CannotTell } else { tcp::no_answer(address) });
+        match connected.unwrap_or_else(silence) {
             Ok(stream) => return Ok((address, stream)),
             Err(stop) => _ = first_failure.get_or_insert((Some(address), stop)),
         }
@@ -187,7 +189,11 @@ async fn resolve(to: &Authority, context: &Context) -> Result<Vec<SocketAddr>, S
         None => match timeout(wait, look_up(&to.host)).await {
             Ok(Ok(Ok(addresses))) => addresses,
             Ok(Ok(Err(Terminal::NoSuchHost))) => {
-                return Err(Stop::failed(Terminal::NoSuchHost, "DNS has no such name"));
+                return Err(Stop::Failed {
+                    terminal: Terminal::NoSuchHost,
+                    what: "DNS has no such name".into(),
+                    finding: Some(format!("Neither DNS nor /etc/hosts has the name {}.", to.host)),
+                });
             }
             Err(_) if wait < SHORTEST_WAIT => return Err(Stop::CannotTell),
             Ok(Ok(Err(_))) | Err(_) => {

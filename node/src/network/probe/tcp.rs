@@ -8,7 +8,7 @@ use firstfault_model::{PROBE_PORTS, Terminal};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::timeout;
 
-use super::Stop;
+use super::{Stop, neighbours};
 
 /// Time for three SYNs, and for a neighbour look-up to fail.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(3500);
@@ -21,12 +21,12 @@ pub(super) async fn connect(to: SocketAddr) -> Result<TcpStream, Stop> {
             Ok(stream) => Ok(stream),
             Err(error) => Err(match error.kind() {
                 ErrorKind::AddrInUse | ErrorKind::AddrNotAvailable => continue,
-                ErrorKind::TimedOut => no_answer(),
+                ErrorKind::TimedOut => no_answer(to),
                 ErrorKind::ConnectionRefused => {
                     Stop::failed(Terminal::Refused, "connection refused")
                 }
                 ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable => {
-                    Stop::failed(Terminal::NoRoute, "no route to host")
+                    unanswered(to, Terminal::NoRoute, "no route to host")
                 }
                 _ => Stop::CannotTell,
             }),
@@ -35,8 +35,12 @@ pub(super) async fn connect(to: SocketAddr) -> Result<TcpStream, Stop> {
     Err(Stop::CannotTell)
 }
 
-pub(super) fn no_answer() -> Stop {
-    Stop::failed(Terminal::Timeout, "the connect gets no answer")
+pub(super) fn no_answer(to: SocketAddr) -> Stop {
+    unanswered(to, Terminal::Timeout, "the connect gets no answer")
+}
+
+fn unanswered(to: SocketAddr, terminal: Terminal, what: &str) -> Stop {
+    Stop::Failed { terminal, what: what.to_owned(), finding: neighbours::finding(to.ip()) }
 }
 
 async fn connect_from(port: u16, to: SocketAddr) -> io::Result<TcpStream> {

@@ -235,3 +235,21 @@ async fn the_runtimes_proxy_is_used_and_its_failure_is_its_own() {
 async fn a_probe_that_panics_has_no_result() {
     assert!(unless_it_panics(async { panic!("a bug") }).await.is_none());
 }
+
+#[tokio::test]
+async fn a_join_token_is_missing_only_from_a_cluster_info_that_was_read() {
+    let info = r#"{"data": {"kubeconfig": "", "jws-kubeconfig-abcdef": ""}}"#;
+    for (id, status, body, failure) in [
+        ("abcdef", "200 OK", info, None),
+        ("zzzzzz", "200 OK", info, Some(Terminal::Unauthorized)),
+        ("zzzzzz", "200 OK", &info[..30], None),
+        ("zzzzzz", "403 Forbidden", r#"{"kind": "Status"}"#, None),
+    ] {
+        let answer = format!("{status}\r\n\r\n{body}");
+        let (address, mut requests) = serve(Ca::new().good_server(), &answer).await;
+        let endpoint = endpoint(Role::Apiserver, "https", address, Roots::Unchecked);
+        let probed = run(Endpoint { token_id: Some(id.into()), ..endpoint }, context()).await;
+        assert_eq!(probed.unwrap().failure, failure, "{id} in {body}");
+        assert!(!requests.recv().await.unwrap().contains(id));
+    }
+}

@@ -10,6 +10,7 @@ use firstfault_host::{Invocation, Kind};
 use firstfault_model::Role;
 use yaml_rust2::Yaml;
 
+use super::installer;
 use super::proxies::Proxies;
 use crate::network::endpoint::{Checks, Endpoint, Roots, Route};
 
@@ -19,6 +20,7 @@ pub(super) fn read(invocation: &Invocation) -> Vec<Endpoint> {
         Kind::Etcd => etcd_peers(invocation, invocation.flag("config-file")),
         Kind::Client | Kind::Kubelet => apiserver(invocation).into_iter().collect(),
         Kind::Distribution => distribution(invocation),
+        Kind::Installer => installer::apiserver(invocation).into_iter().collect(),
         Kind::Runtime => Vec::new(),
     };
     let proxies = Proxies::of(&invocation.environment);
@@ -72,7 +74,7 @@ fn apiserver(invocation: &Invocation) -> Option<Endpoint> {
     paths.into_iter().flatten().find_map(|path| kubeconfig(invocation, path))
 }
 
-fn kubeconfig(invocation: &Invocation, path: &str) -> Option<Endpoint> {
+pub(super) fn kubeconfig(invocation: &Invocation, path: &str) -> Option<Endpoint> {
     let config = invocation.files.yaml(path)?;
     let named = |list: &str, name: &Yaml| {
         config[list].as_vec()?.iter().find(|entry| entry["name"] == *name)

@@ -2,6 +2,7 @@
 
 mod containerd;
 mod hosts;
+mod installer;
 mod kubernetes;
 mod proxies;
 mod runtime;
@@ -11,6 +12,7 @@ pub(super) mod tests;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use firstfault_anatomy::{Kind as ComponentKind, anatomy};
 use firstfault_host::{Files, Invocation, Kind, invocation, processes};
 use firstfault_model::Role;
 
@@ -21,6 +23,8 @@ pub(super) use runtime::Runtime;
 #[derive(Debug, Clone, Default)]
 pub(super) struct Settings {
     components: BTreeMap<&'static str, Component>,
+    /// The installers that were at work at the last reading.
+    installers: Vec<&'static str>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -35,7 +39,7 @@ impl Settings {
     /// Reads the running components' command lines, and the files under `root`. It blocks.
     pub(super) fn refresh(&mut self, root: &Path) {
         let files = Files::under(root);
-        self.learn(processes::running(&files), &files);
+        self.learn(processes::running_or_installing(&files), &files);
     }
 
     /// Settings from the files under `root` alone.
@@ -47,6 +51,8 @@ impl Settings {
     }
 
     fn learn(&mut self, running: Vec<Invocation>, files: &Files) {
+        let installers = running.iter().filter(|it| it.program.kind == Kind::Installer);
+        self.installers = installers.map(|it| it.program.component).collect();
         let mut found = BTreeMap::<_, Component>::new();
         for invocation in &running {
             found.entry(invocation.program.component).or_default().add(invocation, true);
@@ -63,12 +69,20 @@ impl Settings {
         self.components.extend(found);
     }
 
+    /// Those of every component. An installer's are left out, since they may be a past mistake.
     pub(super) fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
-        self.components.values().flat_map(|component| &component.endpoints)
+        let is_installer = |name| anatomy().kind_of(name) == Some(ComponentKind::Installer);
+        let lasting = self.components.iter().filter(move |(name, _)| !is_installer(**name));
+        lasting.flat_map(|(_, component)| &component.endpoints)
     }
 
     pub(super) fn endpoints_of(&self, component: &str) -> &[Endpoint] {
         self.components.get(component).map_or(&[], |component| &component.endpoints)
+    }
+
+    /// What the installers that are at work need to reach.
+    pub(super) fn awaited(&self) -> impl Iterator<Item = &Endpoint> {
+        self.installers.iter().flat_map(|installer| self.endpoints_of(installer))
     }
 
     pub(super) fn runtime(&self, component: &str) -> Option<&Runtime> {

@@ -1,0 +1,76 @@
+//! An installer's ordinary work is no fault: a first start, and a restart with new certificates.
+
+use std::sync::Arc;
+
+use firstfault_catalog::signal;
+use firstfault_engine::Diagnosis;
+use firstfault_model::{Event, Kind, Role, Signal};
+
+use crate::cluster::{CATALOG, Cluster, at, events};
+use crate::lines::*;
+use crate::steps::*;
+
+const NO_CONFIG: Line = (
+    "kubelet",
+    r#""command failed" err="failed to load kubelet config file, error: open /var/lib/kubelet/config.yaml: no such file or directory""#,
+);
+const CONFIGURED: Line = ("kubelet", r#""Client rotation is on, will bootstrap in background""#);
+
+/// The causes in a saved log with five minutes of restarts between `before` and `after`.
+fn diagnose_restarts(before: &[Line], after: &[Line]) -> Vec<String> {
+    let round =
+        |round: i64| [KUBELET_STARTED, NO_CONFIG, KUBELET_EXITED].map(|it| (it, round * 10));
+    let lines = (before.iter().map(|line| (*line, 0)))
+        .chain((1..=30).flat_map(round))
+        .chain(after.iter().map(|line| (*line, 305)));
+    let mut diagnosis = Diagnosis::new(Arc::clone(&CATALOG));
+    lines.flat_map(|(line, at)| events("n1", line, at)).for_each(|it| diagnosis.observe(&it));
+    diagnosis.log_ends("n1", at(310), true);
+    diagnosis.incidents().into_iter().map(|incident| incident.cause).collect()
+}
+
+#[test]
+fn restarts_until_the_first_configuration_are_no_fault() {
+    assert_eq!(diagnose_restarts(&[], &[KUBELET_STARTED, CONFIGURED]), NOTHING);
+}
+
+#[test]
+fn restarts_that_go_on_or_that_follow_a_working_start_are_one() {
+    assert_eq!(diagnose_restarts(&[], &[]), ["config.file-missing"]);
+    for worked in [CONFIGURED, POD_STARTED] {
+        let causes = diagnose_restarts(&[worked], &[KUBELET_STARTED, CONFIGURED]);
+        assert_eq!(causes, ["config.file-missing"]);
+    }
+}
+
+fn pages_of_outage(is_planned: bool, seconds: i64) -> usize {
+    let mut cluster = Cluster::new();
+    if is_planned {
+        let name = signal::PLANNED_RESTART.to_owned();
+        let signal = Signal { kind: Kind::Change, name, ..Signal::default() };
+        let (node, last) = ("n1".to_owned(), Some(at(cluster.now)));
+        cluster.engine.observe(&Event { node, signal, last, count: 1, ..Event::default() });
+    }
+    cluster.repeat(seconds, |cluster| cluster.log("n2", API_REFUSED));
+    cluster.log("n1", API_READY);
+    cluster.wait(300);
+    pages(&cluster).len()
+}
+
+#[test]
+fn a_planned_restart_pages_only_if_the_control_plane_stays_away() {
+    assert_eq!(pages_of_outage(true, 80), 0);
+    assert_ne!(pages_of_outage(true, 200), 0);
+    assert_ne!(pages_of_outage(false, 80), 0);
+}
+
+#[test]
+fn the_title_names_the_address_that_stays_dead_and_not_the_server_that_was_starting() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(15, |cluster| {
+        [API_REFUSED, API_REFUSED, API_TIMES_OUT].into_iter().for_each(|it| cluster.log("n1", it));
+    });
+    cluster.dial("n1", Role::Apiserver, "192.0.2.1:6443", None);
+    cluster.repeat(14, |cluster| cluster.log("n1", API_TIMES_OUT));
+    assert_eq!(cluster.only().subject, "192.0.2.99:6443");
+}
