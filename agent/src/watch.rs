@@ -195,16 +195,10 @@ impl ShownIncidents {
         for update in updates {
             match update {
                 Update::Changed { incident, .. } => {
-<<<<<<< HEAD
                     let incident = Arc::unwrap_or_clone(incident);
-                    let told = self.0.remove(&incident.id).and_then(|(_, told)| told);
-                    if incident.state != State::Resolved {
-                        self.0.insert(incident.id.clone(), (incident, told));
-=======
                     let told = self.live.remove(&incident.id).and_then(|(_, told)| told);
                     if incident.state != State::Resolved {
-                        self.live.insert(incident.id.clone(), (*incident, told));
->>>>>>> 28b23b3ba181b84e6e161a72ea6e8b43b4853546
+                        self.live.insert(incident.id.clone(), (incident, told));
                     } else if told.is_some() {
                         notices.push(Notice::Changed(incident));
                     }
