@@ -11,7 +11,7 @@ pub(crate) const NAME: &str = "inventory";
 /// How often the known processes are looked at. That costs the same however many pods there are.
 pub(crate) const PERIOD: Duration = Duration::from_secs(2);
 /// Finding processes means reading all of `/proc`, so on a steady node it is done this rarely.
-const STEADY_SCAN: u32 = 60;
+const STEADY_SCAN: u32 = 300;
 /// After a change it is done at every look for this many, and then less and less often.
 const EAGER_LOOKS: u32 = 15;
 
@@ -114,7 +114,7 @@ mod tests {
         let mut schedule = ScanSchedule::default();
         assert_eq!(scans(&mut schedule, EAGER_LOOKS, 5), 15);
         scans(&mut schedule, 300, 5);
-        assert_eq!(scans(&mut schedule, 600, 5), 10);
+        assert_eq!(scans(&mut schedule, 600, 5), 2);
         assert_eq!(scans(&mut schedule, 600, 4), 200);
         schedule.note_change();
         assert_eq!(scans(&mut schedule, EAGER_LOOKS, 5), 15);

@@ -8,6 +8,7 @@ mod certificates;
 mod check;
 mod components;
 mod condition;
+mod connect;
 mod inventory;
 mod machine;
 mod once;

@@ -1,7 +1,5 @@
 //! A machine made of files, for the tests of checks.
 
-#![allow(dead_code, reason = "each check's tests use a part of it")]
-
 use std::fs;
 
 use firstfault_catalog::{Advice, Catalog, Names};

@@ -6,6 +6,7 @@ use firstfault_model::{Attributes, Event, Form, Kind, Signal, Source, Strength};
 
 use crate::cluster::{Cluster, at};
 use crate::lines::*;
+use crate::steps::{open_on, paging};
 
 /// A cause, its subject and its component.
 type Condition = (&'static str, &'static str, &'static str);
@@ -143,4 +144,60 @@ fn a_hint_says_why_etcd_is_slow_but_makes_no_incident() {
         titles,
         ["etcd on n1 is slow because it is short of CPU: it waits for a CPU 60% of the time"]
     );
+}
+
+const KUBELET_IS_STOPPED: Condition = ("component.stopped", "kubelet", "kubelet");
+const KUBELET_HAS_FAILED: Condition = ("component.failed", "kubelet", "kubelet");
+const SCHEDULER_IS_FROZEN: Condition = ("component.frozen", "kube-scheduler", "kube-scheduler");
+
+#[test]
+fn a_line_with_the_reason_explains_a_failed_component() {
+    let mut cluster = Cluster::new();
+    hold_with(&mut cluster, "n2", KUBELET_HAS_FAILED, 60, |cluster| {
+        [BAD_FLAG, KUBELET_EXITED].into_iter().for_each(|line| cluster.log("n2", line));
+    });
+    assert_eq!(cluster.told, ["opened config.bad-flag"]);
+}
+
+#[test]
+fn a_failed_component_shows_the_lines_of_its_exit() {
+    let mut cluster = Cluster::new();
+    cluster.log("n2", KUBELET_EXITED);
+    hold(&mut cluster, "n2", KUBELET_HAS_FAILED, 60);
+    assert_eq!(cluster.told, ["opened component.failed"]);
+    assert!(cluster.only().evidence.iter().any(|line| line.text == KUBELET_EXITED.1));
+}
+
+#[test]
+fn what_a_component_needs_explains_its_failure_on_that_node_alone() {
+    let (mut cluster, since) = (Cluster::new(), Some(1));
+    let has_failed = ("component.failed", "kube-scheduler", "kube-scheduler");
+    hold_with(&mut cluster, "n1", KUBELET_IS_STOPPED, 60, |cluster| {
+        ["n1", "n3"].into_iter().for_each(|node| report(cluster, node, has_failed, since));
+    });
+    let expected = ["component.failed open critical n3", "component.stopped open critical n1"];
+    assert_eq!(cluster.live(), expected);
+}
+
+#[test]
+fn a_warning_of_what_is_to_come_explains_no_failure() {
+    let (mut cluster, since) = (Cluster::new(), Some(1));
+    hold_with(&mut cluster, "n2", KUBELET_HAS_FAILED, 60, |cluster| {
+        report(cluster, "n2", ("host.unit-not-enabled", "kubelet.service", "kubelet"), since);
+    });
+    assert_eq!(paging(&cluster), ["component.failed open critical n2"]);
+}
+
+#[test]
+fn one_scheduler_of_two_is_a_warning_until_the_other_fails_too() {
+    let mut cluster = Cluster::new();
+    for node in ["n1", "n2"] {
+        let runs = event(&cluster, node, Kind::Success, signal::RUNS, "kube-scheduler");
+        cluster.engine.observe(&Event { component: "kube-scheduler".into(), ..runs });
+    }
+    hold(&mut cluster, "n1", SCHEDULER_IS_FROZEN, 30);
+    assert_eq!(cluster.live(), ["component.frozen open warning n1"]);
+    cluster.wait(3600);
+    hold(&mut cluster, "n2", SCHEDULER_IS_FROZEN, 30);
+    assert!(open_on(&cluster, "n2").is_some(), "{:?}", cluster.live());
 }

@@ -3,21 +3,20 @@
 //! A server is asked when it has started and when its file has changed, and again only while its
 //! answer is not that file's.
 
-use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 use std::{iter, mem, thread};
 
 use firstfault_host::Process;
 use firstfault_host::tls::capturing_client;
-use firstfault_model::PROBE_PORTS;
 use jiff::{SignedDuration, Timestamp};
 use rustls::ClientConnection;
-use socket2::{Domain, Socket, Type};
 
 use super::certificate::Certificate;
 use super::deadlines::is_of_use;
 use super::ends::{Bundle, End};
+use crate::connect::connect_locally;
 
 /// For each step of an exchange with a server on this machine.
 const TIMEOUT: Duration = Duration::from_millis(700);
@@ -109,7 +108,7 @@ fn local(host: &str, port: u16) -> Option<SocketAddr> {
 fn handshake(address: SocketAddr) -> Option<Vec<Certificate>> {
     let (config, capturing) = capturing_client().ok()?;
     let mut tls = ClientConnection::new(config, address.ip().into()).ok()?;
-    let mut stream = connect(address).ok()?;
+    let mut stream = connect_locally(address, TIMEOUT).ok()?;
     if tls.complete_io(&mut stream).is_ok() {
         // To close with the server's last words unread would reset the connection, which it logs.
         tls.send_close_notify();
@@ -118,24 +117,4 @@ fn handshake(address: SocketAddr) -> Option<Vec<Certificate>> {
         _ = io::copy(&mut io::Read::take(&stream, 1 << 16), &mut io::sink());
     }
     capturing.chain().iter().map(|der| Certificate::parse(der)).collect()
-}
-
-/// Connects from one of [`PROBE_PORTS`], so that what the server logs of it is no evidence.
-fn connect(to: SocketAddr) -> io::Result<TcpStream> {
-    let any: IpAddr =
-        if to.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let from = |port| {
-        let socket = Socket::new(Domain::for_address(to), Type::STREAM, None)?;
-        socket.set_reuse_address(true)?;
-        socket.set_read_timeout(Some(TIMEOUT))?;
-        socket.set_write_timeout(Some(TIMEOUT))?;
-        socket.bind(&SocketAddr::new(any, port).into())?;
-        socket.connect_timeout(&to.into(), TIMEOUT)?;
-        Ok(socket.into())
-    };
-    let is_taken = |error: &io::Error| {
-        matches!(error.kind(), ErrorKind::AddrInUse | ErrorKind::AddrNotAvailable)
-    };
-    let mut tries = PROBE_PORTS.map(from);
-    tries.find(|it| !it.as_ref().is_err_and(is_taken)).unwrap_or(Err(ErrorKind::AddrInUse.into()))
 }

@@ -1,15 +1,13 @@
 //! Asks a health endpoint on this node, over a connection that is kept. It sends no credentials.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use firstfault_host::tls;
-use firstfault_model::PROBE_PORTS;
 use rustls::{ClientConnection, StreamOwned};
-use socket2::{Domain, Socket, Type};
 
 use super::endpoint::Endpoint;
+use crate::connect::connect_locally;
 
 const TIMEOUT: Duration = Duration::from_millis(2500);
 const LONGEST_ANSWER: usize = 16 << 10;
@@ -46,14 +44,7 @@ impl Client {
 
     fn connect(&self) -> io::Result<Box<dyn Stream>> {
         let to = self.endpoint.address;
-        let stream = PROBE_PORTS.map(|port| connect_from(port, to)).find(|result| {
-            let is_taken =
-                |kind| matches!(kind, ErrorKind::AddrInUse | ErrorKind::AddrNotAvailable);
-            !result.as_ref().is_err_and(|error| is_taken(error.kind()))
-        });
-        let stream = stream.ok_or(ErrorKind::AddrNotAvailable)??;
-        stream.set_read_timeout(Some(TIMEOUT))?;
-        stream.set_write_timeout(Some(TIMEOUT))?;
+        let stream = connect_locally(to, TIMEOUT)?;
         if !self.endpoint.is_tls {
             return Ok(Box::new(stream));
         }
@@ -72,15 +63,6 @@ impl Client {
             Err(_) => Answer::Unreachable,
         }
     }
-}
-
-/// Binding to the server's own address fails unless that is this node's.
-fn connect_from(port: u16, to: SocketAddr) -> io::Result<TcpStream> {
-    let socket = Socket::new(Domain::for_address(to), Type::STREAM, None)?;
-    socket.set_reuse_address(true)?;
-    socket.bind(&SocketAddr::new(to.ip(), port).into())?;
-    socket.connect_timeout(&to.into(), TIMEOUT)?;
-    Ok(socket.into())
 }
 
 /// In HTTP/1.0 no answer is chunked: it has a length, or ends with the connection.
