@@ -35,13 +35,14 @@ pub struct Report {
 pub(crate) struct Reporter {
     check: &'static str,
     last: Option<Report>,
+    last_look: Option<Timestamp>,
     /// When it last found a new condition that is more than a hint.
     last_news: Option<Timestamp>,
 }
 
 impl Reporter {
     pub(crate) fn new(check: &'static str) -> Self {
-        Self { check, last: None, last_news: None }
+        Self { check, last: None, last_look: None, last_news: None }
     }
 
     /// Whether a new condition must be seen again soon.
@@ -53,11 +54,14 @@ impl Reporter {
     pub(crate) fn report(&mut self, mut found: Vec<Condition>, now: Timestamp) -> Option<Report> {
         let before = self.last.as_ref().map_or(&[][..], |last| &last.conditions);
         let mut has_changed = self.last.is_none() || found.len() != before.len();
+        let last_look = self.last_look.replace(now);
         for condition in &mut found {
             if let Some(known) = before.iter().find(|known| known.is_same_as(condition)) {
                 (condition.since, condition.facts) = (known.since, known.facts.clone());
             } else {
                 has_changed = true;
+                // The last look did not show it. An earlier date would use up its hold time.
+                condition.since = condition.since.and(condition.since.max(last_look));
                 self.last_news = if condition.is_hint { self.last_news } else { Some(now) };
             }
             condition.since = Some(condition.since.map_or(now, |since| since.min(now)));
@@ -115,6 +119,16 @@ mod tests {
         let mut reporter = Reporter::new("disks");
         reporter.report(vec![Condition { is_hint: true, ..full("/", 99) }], at(0));
         assert_eq!(reporter.report(vec![], at(5)).unwrap().cleared, BTreeSet::new());
+    }
+
+    #[test]
+    fn a_new_condition_is_no_older_than_the_last_look() {
+        let mut reporter = Reporter::new("disks");
+        let mut since = |mount, second| {
+            let found = Condition { since: Some(at(1)), ..full(mount, 99) };
+            reporter.report(vec![found], at(second)).unwrap().conditions[0].since
+        };
+        assert_eq!([since("/", 100), since("/var", 104)], [Some(at(1)), Some(at(100))]);
     }
 
     #[test]

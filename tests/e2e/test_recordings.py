@@ -22,6 +22,11 @@ def test_a_recording_is_clean_and_expects_what_its_scenario_does(file):
     assert {key: header[key] for key in demands} == demands, "record it again"
 
 
+def test_every_scenario_has_a_recording():
+    recorded = {file.name.partition(".")[0] for file in FILES}
+    assert recorded == set(SCENARIOS), "run `python3 -m tests.lab --record NAME`"
+
+
 def test_recordings_stay_small():
     assert sum(file.stat().st_size for file in FILES) < 4_500_000
 

@@ -14,7 +14,7 @@ mod verdict;
 mod watch;
 
 use std::sync::{Arc, LazyLock, Mutex};
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use firstfault_catalog::Catalog;
 
@@ -63,23 +63,6 @@ fn every_recording_replays_as_its_scenario_expects() {
 /// A function of its own, so that the lock is not held while the item is worked on.
 fn next<T>(queue: &Mutex<impl Iterator<Item = T>>) -> Option<T> {
     queue.lock().unwrap().next()
-}
-
-#[test]
-fn every_scenario_of_the_lab_has_a_recording() {
-    let mut scenarios = Vec::new();
-    for file in glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/../lab/scenarios/*.py")).unwrap() {
-        let source = fs::read_to_string(file.unwrap()).unwrap();
-        // A scenario's name is its first argument.
-        let names = source.split(" Scenario(").skip(1).map(|call| call.split('"').nth(1).unwrap());
-        scenarios.extend(names.map(str::to_owned));
-    }
-    let recordings = recording::names();
-    let missing: Vec<_> = scenarios.iter().filter(|it| !recordings.contains(it)).cloned().collect();
-    assert!(missing.is_empty(), "run `python3 -m tests.lab --record {}`", missing.join(" "));
-    let has_scenario = |name: &str| scenarios.iter().any(|it| name.split('.').next() == Some(it));
-    let stray: Vec<_> = recordings.iter().filter(|it| !has_scenario(it)).collect();
-    assert!(stray.is_empty(), "these recordings have no scenario: {stray:?}");
 }
 
 #[test]

@@ -28,6 +28,7 @@ fn read_live(root: &Path) -> Vec<Event> {
         record: Some(root.join("recording")),
     };
     let mut sources = NodeReader::open(options, catalog(), &Progress::default()).unwrap();
+    sources.expire_timers();
     while sources.has_more() {
         sources.read();
     }
