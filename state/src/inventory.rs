@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use firstfault_host::{Files, Invocation, invocation, processes};
+use firstfault_host::{Files, Invocation, Kind, invocation, processes};
 use jiff::Timestamp;
 
 use crate::Report;
@@ -52,6 +52,11 @@ impl Inventory {
     /// The component `name`, if it runs.
     pub fn process_of(&self, name: &str) -> Option<&Invocation> {
         self.running.iter().find(|it| it.program.component == name)
+    }
+
+    /// Whether a kubelet, or a distribution that has one, runs or is installed.
+    pub(crate) fn runs_pods(&self) -> bool {
+        self.all().any(|it| matches!(it.program.kind, Kind::Kubelet | Kind::Distribution))
     }
 
     /// Says which components run here, so that the collector knows which services have a spare.

@@ -18,9 +18,10 @@ fn offences(source: &str) -> Vec<String> {
     let code: Vec<_> = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
     let code = code.join("\n");
     let causes = CATALOG.causes().iter().flat_map(|cause| [cause.id.as_str(), cause.family()]);
-    // That family is also the name of a value in templates.
-    let literals =
-        causes.chain(anatomy().services.keys().map(String::as_str)).filter(|name| *name != "node");
+    // Those families are also the names of values in templates.
+    let literals = causes
+        .chain(anatomy().services.keys().map(String::as_str))
+        .filter(|name| !["node", "component"].contains(name));
     let literals = literals.flat_map(|name| [format!("\"{name}\""), format!("\"{name}.")]);
     let words: Vec<_> =
         source.split(|c: char| !c.is_alphanumeric() && c != '-').map(str::to_lowercase).collect();

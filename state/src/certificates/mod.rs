@@ -7,6 +7,7 @@ mod certificate;
 mod dates;
 mod deadlines;
 mod ends;
+mod lost;
 mod owners;
 mod peers;
 mod presented;
@@ -21,6 +22,7 @@ use jiff::Timestamp;
 use self::dates::Calendar;
 use self::deadlines::Deadline;
 use self::ends::End;
+use self::lost::LoadedFiles;
 use self::owners::Owners;
 use self::presented::Servers;
 use self::reader::Reader;
@@ -37,6 +39,7 @@ struct Certificates {
     /// The text of `/etc/hosts`.
     hosts: String,
     ends: Vec<End>,
+    loaded: LoadedFiles,
     servers: Servers,
     deadlines: Vec<Deadline>,
     calendar: Calendar,
@@ -95,6 +98,7 @@ impl Certificates {
         self.deadlines = deadlines::of(&self.ends, &self.hosts, &self.deadlines);
         self.refusals = peers::refusals(&self.ends, &self.hosts);
         self.refusals.extend(self.ends.iter().filter_map(|end| peers::wrong_node(end, machine)));
+        self.refusals.extend(self.loaded.lost(&self.ends, &self.reader));
         if machine.mode == Mode::Once {
             self.refusals.extend(self.ends.iter().filter_map(peers::wrong_key));
         }

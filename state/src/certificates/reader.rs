@@ -24,6 +24,10 @@ impl Reader {
         self.read.iter().any(|(files, path, known)| version(files, path) != *known)
     }
 
+    pub(super) fn has_looked_for(&self, path: &str) -> bool {
+        self.read.iter().any(|(_, known, _)| known == path)
+    }
+
     /// A file's content. One that is plainly a key is not even opened, whatever flag names it.
     pub(super) fn bytes(&mut self, files: &Files, path: &str) -> Option<Vec<u8>> {
         if Path::new(path).extension().is_some_and(|extension| extension == "key") {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use firstfault_anatomy::anatomy;
 use firstfault_model::Severity;
 
 use super::drain::Workloads;
@@ -56,7 +57,9 @@ impl Debouncer {
         down.retain(|it| self.has_reported(&it.subject) || is_lasting(it) && !is_excused);
         for condition in &mut down {
             let known = self.reported.as_ref().and_then(|it| it.get(&condition.subject));
-            let first = condition.severity.or(is_drained.then_some(Severity::Warning));
+            let first = condition
+                .severity
+                .or((is_drained && follows_drain(condition)).then_some(Severity::Warning));
             condition.severity = known.copied().unwrap_or(first);
         }
 
@@ -69,4 +72,11 @@ impl Debouncer {
         self.reported = Some(down.iter().map(|it| (it.subject.clone(), it.severity)).collect());
         Ok(down)
     }
+}
+
+/// Whether it is what people do after a drain. A crash is not, and a drain spares the control plane.
+fn follows_drain(condition: &Condition) -> bool {
+    let component = anatomy().components.get(condition.component.as_str());
+    matches!(condition.cause.as_str(), "component.stopped" | "component.masked")
+        && !component.is_some_and(|it| it.static_pod)
 }

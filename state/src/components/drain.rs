@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use firstfault_anatomy::anatomy;
 use jiff::Timestamp;
 
 use super::{modified, seconds_between};
@@ -41,8 +42,8 @@ impl Workloads {
         }
         let folders: BTreeSet<_> = names(&folder).collect();
         let evictable = folders.iter().filter_map(|name| evictable_uid(name)).collect();
-        if !folders.is_subset(&self.folders) {
-            // A drained node is given no new pods.
+        if !folders.difference(&self.folders).all(|name| is_clusters_own(name)) {
+            // A drained node is given no new workloads.
             self.last_removal = None;
         } else if !self.evictable.is_subset(&evictable) {
             self.last_removal = Some(now);
@@ -65,6 +66,12 @@ impl Workloads {
             && !self.evictable.iter().any(is_running)
             && (has_lost_one || self.evictable.iter().any(was_written))
     }
+}
+
+/// Whether the pod with this log `folder` is one of the cluster's that a drain leaves.
+fn is_clusters_own(folder: &str) -> bool {
+    let namespace = folder.split('_').next().unwrap_or_default();
+    anatomy().is_cluster_namespace(namespace) && evictable_uid(folder).is_none()
 }
 
 /// When a log of the pod `uid` was last made or removed.

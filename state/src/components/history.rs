@@ -96,6 +96,11 @@ impl History {
         since.map_or(0, |since| seconds_between(since, now))
     }
 
+    /// Whether systemd started it at least so many `seconds` ago, and has seen no end since.
+    pub(super) fn has_run_for(&self, seconds: i64, now: Timestamp) -> bool {
+        self.started.is_some_and(|started| seconds_between(started, now) >= seconds)
+    }
+
     /// Its crash loop, unless a present run of `age` seconds shows that to be over.
     pub(super) fn restarting(&self, component: &str, age: i64) -> Option<Condition> {
         let crash = self.crashes.get(LOOP - 1)?;

@@ -73,7 +73,10 @@ impl StaticPods {
         let manifest = match manifests.files.get(path) {
             _ if !look.sees_processes() => return Verdict::Fine,
             None => return Verdict::Down(missing(look, component, path)),
-            Some(manifest) if !manifest.is_recognised => return Verdict::Fine,
+            // Unless it has been seen, its process may run under a name that we do not know.
+            Some(it) if !it.is_recognised && !self.0.contains_key(component) => {
+                return Verdict::Fine;
+            }
             Some(manifest) => manifest,
         };
         let (pod, now) = (self.0.get(component), look.now);

@@ -12,6 +12,8 @@ use crate::{Condition, Mode};
 
 /// The seconds that systemd gets to restart a unit. The kubelet's waits for 10.
 const RESTART_DELAY: i64 = 15;
+/// The seconds that a started unit gets to run its program, for which a wrapper may first wait.
+const START_DELAY: i64 = 30;
 
 pub(super) fn history(look: &Look, component: &str) -> History {
     History::of_unit(&look.machine.changes(), component, boot_time(look.machine, look.now))
@@ -21,10 +23,16 @@ pub(super) fn history(look: &Look, component: &str) -> History {
 pub(super) fn judge(look: &Look, component: &str, unit: &Unit, was_seen: bool) -> Verdict {
     let is_visible = || was_seen || look.sees_processes() && has_executable(component);
     let is_active = Unit::is_active(&look.machine.files, &unit.name);
+    let history = history(look, component);
+    if is_active == Some(true) && was_seen && history.has_run_for(START_DELAY, look.now) {
+        let text = format!("{}.service is active, but no {component} process runs", unit.name);
+        return Verdict::Down(
+            condition("component.failed", component, text).with("unit", &unit.name),
+        );
+    }
     if is_active.unwrap_or_else(|| !is_visible()) {
         return Verdict::Fine;
     }
-    let history = history(look, component);
     if !was_seen && !unit.is_masked && history.is_empty() && look.is_booting() {
         return Verdict::Awaited;
     }

@@ -21,7 +21,6 @@ mod tests;
 mod tracked;
 mod units;
 
-use firstfault_anatomy::DiallerKind;
 use firstfault_host::Files;
 use jiff::SignedDuration;
 
@@ -39,9 +38,8 @@ pub(crate) fn checks() -> Vec<Box<dyn Check>> {
 
 /// Whether the machine is a node, or is about to be one.
 fn is_node(machine: &Machine) -> bool {
-    let runs_pods = |kind| matches!(kind, DiallerKind::Kubelet | DiallerKind::Distribution);
     machine.purpose.is_some()
-        || machine.inventory().all().any(|it| runs_pods(it.program.kind))
+        || machine.inventory().runs_pods()
         // An agent in a pod may see neither the kubelet's process nor its files.
         || (!sees_all(&machine.files) && exists(&machine.files, POD_LOGS))
 }

@@ -58,7 +58,10 @@ impl Targets {
     }
 
     fn add_server(&mut self, endpoint: Endpoint, is_planned: bool) {
-        let server = if endpoint.role == Role::Etcd { "etcd" } else { "the API server" };
+        let server = match endpoint.role {
+            Role::Apiserver => "the API server",
+            role => role.as_str(),
+        };
         self.dependencies.push(Dependency {
             name: format!("{server} at {}", endpoint.authority),
             endpoints: vec![endpoint],

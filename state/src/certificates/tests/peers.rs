@@ -89,3 +89,14 @@ fn only_a_single_look_opens_a_key() {
         assert_eq!(node.causes(0), vec!["config.invalid"; faults]);
     }
 }
+
+#[test]
+fn a_certificate_that_is_lost_under_a_running_server_is_a_warning() {
+    let mut node = Node::with(&[APISERVER]);
+    node.write(SERVING, "");
+    let (cause, _, said) = node.only(0);
+    assert_eq!(cause, "config.fails-at-restart");
+    assert!(said.contains(SERVING), "{said}");
+    node.serve(&node.ca.issue("kube-apiserver", HOSTS, VALID));
+    assert_eq!(node.look(0), []);
+}

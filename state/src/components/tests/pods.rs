@@ -116,3 +116,13 @@ fn a_pod_that_keeps_ending_is_restarting() {
     node.pass(25);
     assert_eq!(node.causes(), NOTHING);
 }
+
+#[test]
+fn a_pod_whose_command_is_mistyped_has_failed() {
+    let mut node = control_plane(Mode::Watch);
+    node.host.write(MANIFEST, POD.replace("- kube-scheduler", "- kube-schedulerr"));
+    node.kill("kube-scheduler");
+    assert_eq!(node.causes(), NOTHING);
+    node.pass(120);
+    assert_eq!(node.causes(), ["component.failed kube-scheduler"]);
+}

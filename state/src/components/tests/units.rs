@@ -270,5 +270,39 @@ fn a_stop_after_a_drain_is_a_warning() {
         node.host.write(&format!("/var/log/pods/shop_job-x2x4z_1{UID}/app/0.log"), "");
     };
     assert_eq!(severity_after("db-0", replace), None, "it still gets new pods");
+    let roll_out = |node: &Node, logs: &str, _: &str| {
+        remove(node, logs);
+        node.host.write(&format!("/var/log/pods/kube-system_proxy-x2x4z_1{UID}/app/0.log"), "");
+    };
+    assert_eq!(severity_after("db-0", roll_out), Some(Severity::Warning));
     assert_eq!(severity_after("backup-28391020-x2x4z", clean_up), None, "a Job ends by itself");
+}
+
+#[test]
+fn a_drain_softens_no_crash_and_no_stop_of_the_control_plane() {
+    let crash: fn(&mut Node) = |node| node.crash("kubelet", ERROR);
+    let stop: fn(&mut Node) = |node| node.stop("etcd");
+    for break_it in [crash, stop] {
+        let mut node = Node::worker(Mode::Watch);
+        let logs = format!("/var/log/pods/shop_db-0_{UID}");
+        node.install("etcd", "");
+        node.start("etcd");
+        node.host.write(&format!("{logs}/app/0.log"), "");
+        node.touch("/var/log/pods", 60);
+        assert_eq!(node.causes(), NOTHING);
+        fs::remove_dir_all(node.host.machine.files.outside(logs)).unwrap();
+        break_it(&mut node);
+        node.pass(15);
+        assert_eq!(node.conditions()[0].severity, None);
+    }
+}
+
+#[test]
+fn a_unit_that_runs_something_else_has_failed() {
+    let mut node = Node::worker(Mode::Watch);
+    node.kill("kubelet");
+    node.log("Started kubelet.service - A unit.");
+    assert_eq!(node.causes(), NOTHING);
+    node.pass(30);
+    assert_eq!(node.titles(), ["kubelet on node-1 is not running"]);
 }

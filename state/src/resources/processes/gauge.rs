@@ -110,7 +110,7 @@ impl Gauge {
     /// This takes a read for each thread, so it is done only when there is a sign of waiting.
     fn cpu_time(&mut self, look: &Look<'_>) -> Option<CpuTime> {
         let may_wait = match look.pressure("cpu") {
-            Some([some, _]) => some >= 0.05,
+            Some([some, _]) => some >= 0.15,
             None => is_crowded(look.machine),
         };
         self.run_queue = may_wait.then(|| self.run_queue.take().unwrap_or_default());

@@ -213,3 +213,12 @@ fn version_1_shows_limits_on_memory_and_io() {
     assert_eq!(node.look(), []);
     assert_eq!(node.title(), "etcd on node-1 is throttled by a limit on its disk I/O");
 }
+
+#[test]
+fn a_runtime_counts_only_on_a_node() {
+    let test = TestMachine::new(Mode::Watch);
+    test.start(7, "containerd");
+    assert_eq!(running(&test.machine), []);
+    test.start(8, "kubelet");
+    assert_eq!(running(&test.machine), [("containerd", 7), ("kubelet", 8)]);
+}
