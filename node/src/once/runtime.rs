@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use firstfault_host::{Files, invocation, processes};
-use firstfault_state::preflight::Plan;
+use firstfault_state::preflight::{Plan, installer};
 use firstfault_state::{Condition, Report};
 use jiff::Timestamp;
 use tokio::net::UnixStream;
@@ -86,7 +86,7 @@ fn sockets(files: &Files, plan: Option<&Plan>) -> Vec<PathBuf> {
     if let Some(url) = named {
         return vec![files.outside(url.trim_start_matches("unix://"))];
     }
-    let usual = Plan::defaults().runtime_sockets.iter().map(|path| files.outside(path));
+    let usual = installer().runtime_sockets.iter().map(|path| files.outside(path));
     let there: Vec<_> = usual.clone().filter(|path| path.try_exists().unwrap_or(true)).collect();
     match (plan, kubelet) {
         (None, None) => Vec::new(),

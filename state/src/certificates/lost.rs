@@ -1,37 +1,54 @@
 //! Certificates that a running component has loaded, and that are gone from their files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use firstfault_anatomy::Need;
+use firstfault_anatomy::{Need, TlsEnd};
 
-use super::ends::End;
+use super::ends::{Bundle, End};
 use super::reader::Reader;
 use crate::Condition;
 
-/// Each file that held a certificate, and a running component that named it.
+/// Each file that a running component took a certificate from, with that component and its use for it.
 #[derive(Default)]
-pub(super) struct LoadedFiles(BTreeMap<String, &'static str>);
+pub(super) struct LoadedFiles(BTreeMap<String, (&'static str, &'static TlsEnd, Use)>);
+
+#[derive(Clone, Copy)]
+enum Use {
+    Own,
+    Trusted,
+}
+
+impl Use {
+    fn of(self, end: &End) -> Option<&Bundle> {
+        match self {
+            Self::Own => end.own.as_ref(),
+            Self::Trusted => end.trusted.as_ref(),
+        }
+    }
+}
 
 impl LoadedFiles {
-    /// A warning for each that `reader` has just looked for, and that none of `ends` got.
+    /// A warning for each that `reader` has just looked for, if `ends` now have nothing in its place.
     pub(super) fn lost(&mut self, ends: &[End], reader: &Reader) -> Vec<Condition> {
         let running = || ends.iter().filter(|end| end.owner.process.is_some());
-        let mut present = BTreeSet::new();
         for end in running().filter(|end| end.kind.need != Need::People) {
-            for bundle in end.own.iter().chain(&end.trusted) {
-                present.insert(&bundle.place);
-                self.0.insert(bundle.place.clone(), end.component());
+            for usage in [Use::Own, Use::Trusted] {
+                let place = usage.of(end).map(|bundle| bundle.place.clone());
+                self.0.extend(place.map(|place| (place, (end.component(), end.kind, usage))));
             }
         }
-        self.0.retain(|path, component| {
-            reader.has_looked_for(path) && running().any(|end| end.component() == *component)
-        });
-        let warning = |(path, component): (&String, &&str)| {
+        let of_kind = |kind| running().filter(move |end| std::ptr::eq(end.kind, kind));
+        self.0
+            .retain(|path, (_, kind, _)| reader.has_looked_for(path) && of_kind(*kind).count() > 0);
+        let is_lost = |(_, kind, usage): &(_, &'static TlsEnd, Use)| {
+            of_kind(*kind).all(|end| usage.of(end).is_none())
+        };
+        let warning = |(path, (component, ..)): (&String, &(&str, _, _))| {
             let problem = "is missing, or holds no certificate";
             let found =
                 Condition::new("config.fails-at-restart", path, format!("{path} {problem}"));
             found.of(component).with("problem", problem)
         };
-        self.0.iter().filter(|(path, _)| !present.contains(path)).map(warning).collect()
+        self.0.iter().filter(|(_, loaded)| is_lost(loaded)).map(warning).collect()
     }
 }

@@ -5,9 +5,15 @@ mod name;
 mod plan;
 mod vacancy;
 
+use firstfault_anatomy::{Installer, anatomy};
 pub use plan::{ExternalEtcd, Plan, PlanError};
 
 use crate::{Check, Purpose};
+
+/// What the installer that a [`Plan`] is for uses, unless it is told otherwise.
+pub fn installer() -> &'static Installer {
+    &anatomy().distributions["kubeadm"].installer
+}
 
 /// The checks that `plan` adds to those of every node.
 pub fn checks(plan: &Plan) -> Vec<Box<dyn Check>> {

@@ -4,10 +4,11 @@ use std::io;
 use std::net::IpAddr;
 use std::path::Path;
 
-use firstfault_anatomy::{Installer, Needs, anatomy};
+use firstfault_anatomy::Needs;
 use firstfault_host::{Files, strings};
 use yaml_rust2::{ScanError, Yaml, YamlLoader};
 
+use super::installer;
 use crate::Purpose;
 
 /// What a machine is about to be made into.
@@ -67,13 +68,13 @@ impl Plan {
             control_plane_endpoint: None,
             runtime_socket: None,
             external_etcd: None,
-            api_port: Self::defaults().api_port,
+            api_port: installer().api_port,
             version: None,
             other_images: Vec::new(),
             node_name: None,
             advertise_address: None,
             is_control_plane: purpose == Purpose::Init,
-            etcd_data: Self::defaults().etcd_data.clone(),
+            etcd_data: installer().etcd_data.clone(),
             ignored: Vec::new(),
         }
     }
@@ -139,16 +140,11 @@ impl Plan {
         self.version = version(&node["apply"]["kubernetesVersion"]).or(self.version.take());
     }
 
-    /// kubeadm's defaults.
-    pub fn defaults() -> &'static Installer {
-        &anatomy().distributions["kubeadm"].installer
-    }
-
     /// The images that kubeadm will pull, with no tag where it is not known. There are none if
     /// only the cluster knows its repository. It blocks.
     pub fn images(&self, files: &Files) -> Vec<String> {
         let repository = self.image_repository.clone().or_else(|| match self.purpose {
-            Purpose::Init => Some(Self::defaults().image_repository.clone()),
+            Purpose::Init => Some(installer().image_repository.clone()),
             Purpose::Join => None,
             Purpose::Upgrade => repository_in_use(files),
         });
@@ -169,7 +165,7 @@ impl Plan {
     }
 
     pub(super) fn needs(&self) -> impl Iterator<Item = &'static Needs> {
-        let defaults = Self::defaults();
+        let defaults = installer();
         let parts = [
             (self.is_control_plane, &defaults.control_plane),
             (self.has_own_etcd(), &defaults.etcd),
@@ -188,7 +184,7 @@ impl Plan {
 
 /// The repository of the control plane's images on this node.
 fn repository_in_use(files: &Files) -> Option<String> {
-    Plan::defaults().control_plane.files.iter().find_map(|manifest| {
+    installer().control_plane.files.iter().find_map(|manifest| {
         let image = text(&files.yaml(manifest)?["spec"]["containers"][0]["image"])?;
         Some(image.rsplit_once('/')?.0.to_owned())
     })

@@ -6,7 +6,7 @@ use std::path::Path;
 use firstfault_host::Files;
 use firstfault_model::Role;
 use firstfault_state::Purpose;
-use firstfault_state::preflight::Plan;
+use firstfault_state::preflight::{Plan, installer};
 
 use crate::network::endpoint::{Checks, Endpoint, Protocol, Roots};
 use crate::network::pulls::registry_of;
@@ -120,7 +120,7 @@ impl Targets {
         }
         images.extend(runtime.and_then(|runtime| {
             let is_default = plan.is_some() && runtime.has_own_sandbox_image();
-            let default = is_default.then(|| Plan::defaults().sandbox_image.clone());
+            let default = is_default.then(|| installer().sandbox_image.clone());
             runtime.sandbox_image.clone().or(default)
         }));
         let mut by_registry = BTreeMap::<_, Vec<_>>::new();
