@@ -36,8 +36,6 @@ struct Cluster {
     engine: Engine,
     /// What each node logs every ten seconds.
     events: Vec<Vec<Event>>,
-    /// The ids of the incidents that have opened.
-    open: BTreeSet<String>,
 }
 
 impl Cluster {
@@ -50,19 +48,13 @@ impl Cluster {
     }
 
     /// Each agent reports every five seconds, and a fifth of them in each second.
-    fn second(&mut self, second: usize, now: Timestamp) {
+    fn second(&mut self, second: usize, now: Timestamp) -> Vec<Update> {
         for node in (second % 5..self.events.len()).step_by(5) {
             let events =
                 if node % 10 == second % 10 { self.events[node].clone() } else { Vec::new() };
             self.report(node, &events, now);
         }
-        for update in self.engine.tick(now) {
-            if let Update::Changed { incident, .. } = update
-                && incident.state == State::Open
-            {
-                self.open.insert(incident.id.clone());
-            }
-        }
+        self.engine.tick(now)
     }
 }
 
@@ -86,12 +78,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         lines.flat_map(|line| read(node, "kubelet", &line)).collect()
     };
     let events = (0..faults / FAULTS_PER_NODE).map(of_node).collect();
-    let mut cluster =
-        Cluster { engine: Engine::new("bench", catalog), events, open: BTreeSet::new() };
+    let mut cluster = Cluster { engine: Engine::new("bench", catalog), events };
     let at = |second: usize| Timestamp::from_second(1_800_000_000 + second as i64);
 
+    // The ids are kept only while the faults open, so that this set's cost is not measured.
+    let mut open = BTreeSet::new();
     for second in 0..WARM_UP {
-        cluster.second(second, at(second)?);
+        for update in cluster.second(second, at(second)?) {
+            if let Update::Changed { incident, .. } = update
+                && incident.state == State::Open
+            {
+                open.insert(incident.id.clone());
+            }
+        }
     }
     let began = cpu_seconds();
     for second in WARM_UP..WARM_UP + MEASURED {
@@ -111,7 +110,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     delays.sort_by(f64::total_cmp);
     let (median, slowest) = (delays[TRIALS / 2], delays[TRIALS - 1]);
-    let open = cluster.open.len();
+    let open = open.len();
     println!(
         r#"{{"open": {open}, "cores": {share_of_core}, "median_ms": {median}, "slowest_ms": {slowest}}}"#
     );
