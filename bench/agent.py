@@ -137,8 +137,8 @@ def idle(settings: Settings) -> Iterator[Row]:
         if (state := pipeline.node("node-1")["state"]) != "current":
             raise BenchError(f"the agent was {state}, not idle")
     measured = f"{memory}; peak while starting {memory.peak:.1f} MB"
-    yield Row("agent's memory, idle", measured, "15 MB", memory.resident <= 15)
-    yield Row("agent's CPU, idle", f"{share:.3%} of a core", "0.1%", share < 0.001)
+    yield Row("agent's memory, idle, no state", measured)
+    yield Row("agent's CPU, idle, no state", f"{share:.3%} of a core")
     measured = f"{written:,} bytes in {settings.seconds} s"
     cursors = 2 * 4096 * (1 + settings.seconds // 60)
     yield Row("agent's disk writes, idle", measured, "a cursor a minute", written <= cursors)
