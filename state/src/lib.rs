@@ -9,6 +9,7 @@ mod check;
 mod components;
 mod condition;
 mod connect;
+mod files;
 mod inventory;
 mod machine;
 mod once;

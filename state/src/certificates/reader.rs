@@ -1,15 +1,13 @@
 //! Reads components' settings and files, and remembers enough to tell when one has changed.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use firstfault_anatomy::Sources;
 use firstfault_host::{Files, Invocation};
 use yaml_rust2::{Yaml, YamlLoader};
 
-/// A file's inode, size and ctime, if it exists.
-type Version = Option<(u64, u64, i64, i64)>;
+use crate::files::{Version, version_of};
 
 /// The files that were read, or looked for.
 #[derive(Default)]
@@ -51,8 +49,7 @@ impl Reader {
 }
 
 fn version(files: &Files, path: &str) -> Version {
-    let metadata = files.metadata(path).ok()?;
-    Some((metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
+    version_of(files.metadata(path))
 }
 
 /// One component's flags, variables and configuration file.

@@ -9,9 +9,8 @@ use jiff::Timestamp;
 
 use super::{modified, seconds_between};
 use crate::Machine;
+use crate::files::POD_LOGS;
 
-/// It has a folder `NAMESPACE_NAME_UID` for each pod, until up to a minute after its deletion.
-const POD_LOGS: &str = "/var/log/pods";
 /// Where pods' cgroups are, on cgroup v2 and v1, under each driver.
 const POD_CGROUPS: [&str; 4] = [
     "/sys/fs/cgroup/kubepods.slice",

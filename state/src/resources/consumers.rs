@@ -9,11 +9,10 @@ use std::time::{Duration, Instant};
 use super::text::{is_plain, percent, size};
 use super::{field, read};
 use crate::Machine;
+use crate::files::POD_LOGS;
 
 const LONGEST_SEARCH: Duration = Duration::from_millis(400);
 const CPU_SAMPLE: Duration = Duration::from_millis(300);
-/// The kubelet names each folder here `NAMESPACE_NAME_UID`.
-const POD_LOGS: &str = "/var/log/pods";
 
 pub(super) fn of_threads(machine: &Machine, cgroup: &str) -> Option<String> {
     let threads = |pid| {

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use firstfault_host::Files;
 use jiff::Timestamp;
 
-/// A file's inode, size and ctime, if it exists.
-type Version = Option<(u64, u64, i64, i64)>;
+use crate::files::{Version, version_of};
 
 fn version(path: &Path) -> Version {
-    fs::metadata(path).ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+    version_of(fs::metadata(path))
 }
 
 /// Reads files, and notes which.

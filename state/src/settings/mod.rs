@@ -24,10 +24,8 @@ mod units;
 use firstfault_host::Files;
 use jiff::SignedDuration;
 
+use crate::files::POD_LOGS;
 use crate::{Check, Machine, Purpose};
-
-/// The kubelet makes a folder here for each pod, named `NAMESPACE_POD_UID`.
-const POD_LOGS: &str = "/var/log/pods";
 
 pub(crate) fn checks() -> Vec<Box<dyn Check>> {
     vec![
