@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.e2e.containerd import containerd_config
 from tests.e2e.machines import HUB_IP
 from tests.e2e.pipeline import PATIENCE
 from tests.lab import cache
@@ -31,15 +32,7 @@ mkdir -p $0
 mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung $0
 exec sleep infinity
 """
-CONTAINERD = f"""
-version = 2
-root = "/run/containerd-root"
-disabled_plugins = ["io.containerd.internal.v1.opt"]
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{MIRROR}/pause:3.10"
-containerd.snapshotter = "native"
-registry.config_path = "/etc/containerd/certs.d"
-"""
+CONTAINERD = containerd_config(f"{MIRROR}/pause:3.10")
 
 
 class Node:

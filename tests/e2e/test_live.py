@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.e2e.containerd import containerd_config
 from tests.e2e.machines import HUB_IP, Machine, private_network
 from tests.lab import cache
 from tests.lab.images import ImageStore
@@ -19,15 +20,7 @@ from tests.lab.syns import FirstSyn
 REGISTRY = "registry.example.test"
 PAUSE = f"{REGISTRY}/pause:3.10"
 SOCKET = "/run/containerd/containerd.sock"
-CONTAINERD = f"""
-version = 2
-root = "/run/containerd-root"
-disabled_plugins = ["io.containerd.internal.v1.opt"]
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{PAUSE}"
-containerd.snapshotter = "native"
-registry.config_path = "/etc/containerd/certs.d"
-"""
+CONTAINERD = containerd_config(PAUSE)
 with_and_without_ebpf = pytest.mark.parametrize("ebpf", [True, False], ids=["ebpf", "no-ebpf"])
 
 
