@@ -3,12 +3,17 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use firstfault_state::{Machine, Mode, Report, Watcher};
+use firstfault_state::{Check, Machine, Mode, Report, Watcher};
 use tokio::sync::mpsc;
 
 use crate::buffer::EventBuffer;
 use crate::options::SourceOptions;
 use crate::source::{Health, Source, SourceHealth};
+
+/// The checks of a node and of its network.
+pub(crate) fn checks() -> Vec<Box<dyn Check>> {
+    firstfault_state::checks().into_iter().chain(firstfault_path::checks()).collect()
+}
 
 pub(crate) struct StateSource {
     /// Or else how the source stands, and why.
@@ -26,7 +31,7 @@ impl StateSource {
             let machine = Machine::new(&options.node, &options.root, Mode::Watch, options.probes);
             // Sending fails only once the source is gone.
             let send = move |report| _ = sender.blocking_send(report);
-            Watcher::start(Arc::new(machine), firstfault_state::checks(), send)
+            Watcher::start(Arc::new(machine), checks(), send)
                 .map_err(|error| (Health::Failed, format!("cannot start a thread: {error}")))
         };
         let watcher = if options.state { start() } else { Err((Health::Off, "--no-state".into())) };
@@ -36,6 +41,9 @@ impl StateSource {
 
 impl Source for StateSource {
     fn read(&mut self, events: &mut EventBuffer) -> bool {
+        if let (Ok(watcher), Some(network)) = (&self.watcher, &events.network) {
+            watcher.machine().set_destinations(network.destinations());
+        }
         for change in events.take_changes() {
             self.watcher.iter().for_each(|watcher| watcher.notice(&change));
         }

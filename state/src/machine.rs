@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use firstfault_host::Files;
 use firstfault_model::Event;
 
-use crate::Inventory;
+use crate::{Destination, Inventory};
 
 const MOST_CHANGES: usize = 256;
 
@@ -47,6 +47,7 @@ pub struct Machine {
     /// What it is about to be used for. It is then judged as a node, even if it is none yet.
     pub purpose: Option<Purpose>,
     inventory: Mutex<Arc<Inventory>>,
+    destinations: Mutex<Arc<[Destination]>>,
     changes: Mutex<VecDeque<Event>>,
 }
 
@@ -61,6 +62,7 @@ impl Machine {
             may_connect,
             purpose: None,
             inventory: Mutex::default(),
+            destinations: Mutex::default(),
             changes: Mutex::default(),
         }
     }
@@ -77,6 +79,16 @@ impl Machine {
     /// Reads its components again. It blocks.
     pub(crate) fn read_inventory(&self) {
         Inventory::read(&self.files, &self.inventory(), |read| self.set_inventory(read));
+    }
+
+    /// What its components connect to directly, as of a few seconds ago.
+    pub fn destinations(&self) -> Arc<[Destination]> {
+        Arc::clone(&lock(&self.destinations))
+    }
+
+    /// Replaces its [`destinations`](Self::destinations).
+    pub fn set_destinations(&self, destinations: Arc<[Destination]>) {
+        *lock(&self.destinations) = destinations;
     }
 
     /// The latest changes that its logs and files showed, such as a unit's stop, oldest first.

@@ -84,6 +84,11 @@ impl Watcher {
         thread::Builder::new().name(name.to_owned()).spawn(move || work(&shared, &status)).map(drop)
     }
 
+    /// The machine that it watches.
+    pub fn machine(&self) -> &Machine {
+        &self.shared.machine
+    }
+
     /// Tells the checks of a change on the machine, and has them look again.
     pub fn notice(&self, change: &Event) {
         self.shared.machine.add_change(change);

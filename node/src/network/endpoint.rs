@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use firstfault_model::Role;
+use firstfault_state::Destination;
 use url::{Host, Url};
 
 use super::KnownEndpoint;
@@ -209,6 +210,18 @@ impl Endpoint {
             Protocol::Tls(_) => format!("https://{}", self.authority),
             Protocol::Unknown => self.authority.to_string(),
         }
+    }
+
+    /// `None` if it is reached through a proxy, which is an endpoint of its own.
+    pub(super) fn destination(&self, addresses: Vec<IpAddr>) -> Option<Destination> {
+        let Self { role, component, authority: Authority { host, port }, .. } = self.clone();
+        (self.route == Route::Direct).then_some(Destination {
+            role,
+            component,
+            host,
+            port,
+            addresses,
+        })
     }
 
     pub(super) fn known(&self) -> KnownEndpoint {

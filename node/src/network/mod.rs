@@ -26,6 +26,7 @@ use std::sync::Arc;
 
 use firstfault_ebpf::{LoadError, Lost, Tracer};
 use firstfault_model::{Dial, Event, Role};
+use firstfault_state::Destination;
 use tokio::sync::{mpsc, watch};
 
 use crate::background::{Background, TaskError};
@@ -118,6 +119,7 @@ pub struct Watcher {
 struct Status {
     health: Health,
     endpoints: Vec<KnownEndpoint>,
+    destinations: Arc<[Destination]>,
 }
 
 impl Watcher {
@@ -135,7 +137,8 @@ impl Watcher {
                 }
             };
         let health = Health { tracing, lost: Lost::default(), settings_error: None };
-        let (publish, status) = watch::channel(Status { health, endpoints: Vec::new() });
+        let status = Status { health, endpoints: Vec::new(), destinations: Arc::default() };
+        let (publish, status) = watch::channel(status);
         let (notices, noticed) = mpsc::channel(NOTICES);
         let task = Task::new(options, tracer, dials, publish).run(noticed);
         Self { notices, status, task: Background::spawn("network watcher", task) }
@@ -167,5 +170,10 @@ impl Watcher {
     /// The endpoints learnt so far.
     pub fn endpoints(&self) -> Vec<KnownEndpoint> {
         self.status.borrow().endpoints.clone()
+    }
+
+    /// Those of them that are reached with no proxy, and their addresses.
+    pub(crate) fn destinations(&self) -> Arc<[Destination]> {
+        Arc::clone(&self.status.borrow().destinations)
     }
 }

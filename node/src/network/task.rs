@@ -377,10 +377,19 @@ impl Task {
     }
 
     fn publish_endpoints(&self) {
-        let dialled = self.outcomes.dialled().map(|(_, endpoint)| endpoint);
-        let known = self.roles.settings.endpoints().chain(dialled).map(Endpoint::known);
-        let endpoints: BTreeSet<_> = known.collect();
-        self.status.send_modify(|status| status.endpoints = endpoints.into_iter().collect());
+        let resolved = |it: &Endpoint| self.roles.names.addresses(&it.authority);
+        let configured = self.roles.settings.endpoints().map(|it| (it, resolved(it)));
+        let dialled = self.outcomes.dialled().map(|(address, it)| (it, vec![address]));
+        let (mut endpoints, mut destinations) = (BTreeSet::new(), BTreeSet::new());
+        for (endpoint, addresses) in configured.chain(dialled) {
+            endpoints.insert(endpoint.known());
+            destinations
+                .extend(endpoint.destination(addresses.iter().map(SocketAddr::ip).collect()));
+        }
+        self.status.send_modify(|status| {
+            status.endpoints = endpoints.into_iter().collect();
+            status.destinations = destinations.into_iter().collect();
+        });
     }
 
     /// Waits for room: meanwhile the kernel goes on counting.

@@ -42,7 +42,7 @@ impl StateReader {
 
     /// Runs every check. It blocks for a few seconds at most.
     pub fn read(&self) -> Findings {
-        let mut checks = firstfault_state::checks();
+        let mut checks = crate::state::checks();
         checks.extend(self.plan.iter().flat_map(preflight::checks));
         let Reading { reports, unchecked } = read_once(&self.machine, checks);
         let events = |report| conditions::events(report, &self.machine.node, &self.catalog);

@@ -1,0 +1,17 @@
+//! Finds where and why the network fails a node's components.
+//!
+//! Each part of the path has a [`Check`], which runs beside those of the node's state.
+
+use firstfault_state::Check;
+
+/// The checks of the network that run on every node.
+pub fn checks() -> Vec<Box<dyn Check>> {
+    let groups: [Vec<Box<dyn Check>>; _] = [
+        // flows
+        //
+        // routes
+        //
+        // services
+    ];
+    groups.into_iter().flatten().collect()
+}
