@@ -2,7 +2,14 @@
 //!
 //! Each part of the path has a [`Check`], which runs beside those of the node's state.
 
+pub mod dns;
+mod names;
+#[cfg(test)]
+mod namespace;
+pub mod netlink;
+
 use firstfault_state::Check;
+pub use names::addresses_in_hosts;
 
 /// The checks of the network that run on every node.
 pub fn checks() -> Vec<Box<dyn Check>> {

@@ -32,7 +32,7 @@ use tokio::sync::{mpsc, watch};
 use crate::background::{Background, TaskError};
 pub use addresses::own_addresses;
 use notice::Notice;
-pub(crate) use once::{Outcome, Probes};
+pub(crate) use once::{Outcome, Probes, find_destinations};
 use settings::Settings;
 pub(crate) use source::NetworkSource;
 use task::Task;

@@ -1,7 +1,9 @@
 //! Reads a node's state once, as events.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
 
 use firstfault_catalog::Catalog;
 use firstfault_model::{Event, Kind};
@@ -9,12 +11,16 @@ use firstfault_state::preflight::{self, Plan};
 use firstfault_state::{Machine, Mode, Reading, read_once};
 
 use super::Findings;
-use crate::conditions;
+use crate::{conditions, network};
+
+/// Finding them takes milliseconds, unless a mount is hung or a name server is dead.
+const DESTINATIONS_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Reads a node's state once. Its clones share what it has noticed.
 #[derive(Clone)]
 pub struct StateReader {
     machine: Arc<Machine>,
+    root: PathBuf,
     catalog: Arc<Catalog>,
     plan: Option<Plan>,
 }
@@ -31,7 +37,7 @@ impl StateReader {
     ) -> Self {
         let mut machine = Machine::new(node, root, Mode::Once, may_connect);
         machine.purpose = plan.as_ref().map(|plan| plan.purpose);
-        Self { machine: Arc::new(machine), catalog, plan }
+        Self { machine: Arc::new(machine), root: root.to_owned(), catalog, plan }
     }
 
     /// Tells the checks of the changes among `events`, such as a unit's stop.
@@ -42,6 +48,7 @@ impl StateReader {
 
     /// Runs every check. It blocks for a few seconds at most.
     pub fn read(&self) -> Findings {
+        self.find_destinations();
         let mut checks = crate::state::checks();
         checks.extend(self.plan.iter().flat_map(preflight::checks));
         let Reading { reports, unchecked } = read_once(&self.machine, checks);
@@ -51,5 +58,15 @@ impl StateReader {
             checked: reports.iter().map(|report| report.check.clone()).collect(),
             unchecked,
         }
+    }
+
+    fn find_destinations(&self) {
+        let (Self { machine, root, plan, .. }, (done, found)) = (self.clone(), mpsc::channel());
+        // With no thread to spare, the checks say so.
+        _ = thread::Builder::new().spawn(move || {
+            network::find_destinations(&machine, &root, plan.as_ref());
+            done.send(())
+        });
+        _ = found.recv_timeout(DESTINATIONS_TIMEOUT);
     }
 }

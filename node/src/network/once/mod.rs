@@ -1,5 +1,6 @@
 //! Probes all that a node depends on, once, and side by side.
 
+mod destinations;
 mod targets;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use firstfault_state::preflight::Plan;
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
+pub(crate) use self::destinations::find_destinations;
 use self::targets::{Dependency, Targets};
 use super::outcomes::Outcomes;
 use super::own_addresses;

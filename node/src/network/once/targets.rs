@@ -39,6 +39,10 @@ impl Targets {
     pub(super) fn read(root: &Path, plan: Option<&Plan>) -> Self {
         let mut settings = Settings::default();
         settings.refresh(root);
+        Self::of(settings, root, plan)
+    }
+
+    pub(super) fn of(mut settings: Settings, root: &Path, plan: Option<&Plan>) -> Self {
         let (mut targets, files) = (Self::default(), Files::under(root));
         if plan.is_some() {
             settings.learn_from_unit(&files, APISERVER);

@@ -1,0 +1,5 @@
+//! How the names that components dial are really resolved.
+
+mod hosts;
+
+pub use hosts::addresses_in_hosts;
