@@ -120,6 +120,19 @@ impl Anatomy {
         services.find(|(_, service)| service.roles.contains(&role))
     }
 
+    /// The services that a node loses when it cannot reach a server in `role`, or with none, any.
+    pub fn lost_without_path(&self, role: Option<Role>) -> impl Iterator<Item = &str> {
+        let is_lost =
+            move |it: &Service| role.map_or(it.network, |role| it.reaches.contains(&role));
+        self.services.iter().filter(move |(_, it)| is_lost(it)).map(|(name, _)| name.as_str())
+    }
+
+    /// Whether `service` is a node's path to something, or all its paths.
+    pub fn is_path(&self, service: &str) -> bool {
+        let is_path = |it: &Service| it.network || !it.reaches.is_empty() && it.quorum.is_none();
+        self.services.get(service).is_some_and(is_path)
+    }
+
     /// How many of its hosts `service` needs, if the whole cluster shares it.
     pub fn quorum_of(&self, service: &str) -> Option<Quorum> {
         self.services.get(service)?.quorum

@@ -15,6 +15,10 @@ pub struct Service {
     pub quorum: Option<Quorum>,
     /// The roles in which it is dialled.
     pub roles: Vec<Role>,
+    /// The roles of the servers that a node must reach to have it.
+    pub reaches: Vec<Role>,
+    /// Whether it is all of a node's connections.
+    pub network: bool,
     /// Whether it is something that a node can run out of.
     pub resource: bool,
 }

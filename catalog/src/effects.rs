@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use firstfault_anatomy::{Kind, anatomy};
+use firstfault_model::Role;
 
 use crate::catalog::Catalog;
 use crate::cause::Cause;
@@ -31,6 +32,7 @@ pub struct EffectTable {
     by_cause: BTreeMap<String, Effects>,
     by_component: BTreeMap<&'static str, Effects>,
     of_any_component: Effects,
+    by_path: BTreeMap<Option<Role>, Effects>,
     /// The causes that some other can lead to.
     explained: BTreeSet<String>,
     generic: Vec<String>,
@@ -56,7 +58,18 @@ impl EffectTable {
                 table.by_component.insert(name, effects);
             }
         }
-        let all = table.by_cause.values().chain([&table.of_any_component]);
+        let roles = anatomy().services.values().flat_map(|service| &service.reaches);
+        for role in roles.copied().map(Some).chain([None]) {
+            let effects = table.by_path.entry(role).or_default();
+            for service in anatomy().lost_without_path(role) {
+                match role {
+                    Some(_) => builder.lose_directly(effects, service),
+                    None => builder.lose(effects, service, Scope::SameNode),
+                }
+            }
+        }
+        let all = table.by_cause.values().chain(table.by_path.values());
+        let all = all.chain([&table.of_any_component]);
         table.explained = all.flat_map(|effects| effects.causes.keys()).cloned().collect();
         let generic = catalog.causes().iter().filter(|cause| cause.is_generic());
         table.generic = generic.map(|cause| cause.id.clone()).collect();
@@ -76,6 +89,11 @@ impl EffectTable {
     /// What `cause` can lead to.
     pub fn of_cause(&self, cause: &str) -> &Effects {
         self.by_cause.get(cause).unwrap_or(&self.none)
+    }
+
+    /// What the loss of a node's path to a server in `role` can lead to, or with none, of all.
+    pub fn of_path(&self, role: Option<Role>) -> &Effects {
+        self.by_path.get(&role).unwrap_or(&self.none)
     }
 
     /// What the loss of `component` can lead to. A line with no name, or from a program that runs
@@ -121,6 +139,20 @@ impl Builder<'_> {
             is_by_edge || *id != cause.id && !self.catalog.cause(id).is_some_and(explains_it)
         });
         effects
+    }
+
+    /// Adds the loss of `service` and of the services that name it as a need. A component that
+    /// needs it may go on for long, so what that provides is lost only once it is seen to fail.
+    fn lose_directly(&self, effects: &mut Effects, service: &'static str) {
+        effects.services.insert(service, Scope::SameNode);
+        let causes = self.catalog.causes().iter();
+        let causes = causes.filter(|cause| cause.missing.as_deref() == Some(service));
+        effects.causes.extend(causes.map(|cause| (cause.id.clone(), Scope::SameNode)));
+        for (name, other) in &anatomy().services {
+            if other.needs.iter().any(|need| need == service) {
+                self.lose_directly(effects, name);
+            }
+        }
     }
 
     /// Adds the loss of `service` and of all that needs it, and the causes that show those losses.

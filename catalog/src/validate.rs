@@ -17,8 +17,18 @@ use crate::template::Template;
 use crate::{Recogniser, UNKNOWN};
 
 /// The names that the engine and the product's own reports give to every template.
-const GIVEN_NAMES: &[&str] =
-    &["cause", "component", "node", "nodes", "offset", "servers", "subject", "unit", "witnesses"];
+const GIVEN_NAMES: &[&str] = &[
+    "cause",
+    "component",
+    "node",
+    "nodes",
+    "offset",
+    "others",
+    "servers",
+    "subject",
+    "unit",
+    "witnesses",
+];
 
 /// Refuses a file that would not work as written.
 pub(crate) fn usable(catalog: &Catalog, source: Source<'_>) -> Result<(), RulesError> {

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use firstfault_catalog::split_port;
+use ipnet::IpNet;
 
 pub(crate) fn ip_of(address: &str) -> Option<IpAddr> {
     split_port(address).0.parse().ok()
@@ -17,4 +18,12 @@ pub(crate) fn is_loopback(address: &str) -> bool {
 /// Whether it is the first address of a Service range, which each node translates for itself.
 pub(crate) fn is_service_address(address: &str) -> bool {
     address.ends_with(".0.1:443") || address.ends_with("::1]:443")
+}
+
+/// Whether `host` is `range`, or an address in it.
+pub(crate) fn is_in(host: &str, range: &str) -> bool {
+    match (host.parse::<IpAddr>(), range.parse::<IpNet>()) {
+        (Ok(address), Ok(range)) => range.contains(&address),
+        _ => host.eq_ignore_ascii_case(range),
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Role, Severity};
+use crate::{Cut, Role, Severity};
 
 /// What an event is about, and how much it is worth.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,6 +41,9 @@ pub struct Attributes {
     /// The check that read this state. Its next report without the state ends it, and nothing else.
     #[serde(skip_serializing_if = "is_default")]
     pub check: Option<String>,
+    /// The connections of the event's node that it breaks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cuts: Vec<Cut>,
 }
 
 impl Attributes {
@@ -51,7 +54,14 @@ impl Attributes {
             Entity::Resource(_) => self.entity.clone(),
             _ => Entity::Component,
         };
-        Self { entity, image: None, alias: None, check: self.check.clone(), ..*self }
+        Self {
+            entity,
+            image: None,
+            alias: None,
+            check: self.check.clone(),
+            cuts: Vec::new(),
+            ..*self
+        }
     }
 }
 

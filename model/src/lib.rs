@@ -2,6 +2,7 @@
 //! a [`Record`] or a [`Dial`] is recognised as an [`Event`], and events become an [`Incident`].
 
 mod attributes;
+mod cut;
 mod dial;
 mod event;
 mod incident;
@@ -12,6 +13,7 @@ mod text_file;
 pub use attributes::{
     Attributes, Entity, Form, Image, ImageUser, LastResort, Strength, Target, Trust,
 };
+pub use cut::Cut;
 pub use dial::{Dial, PROBE_PORTS, Role, Terminal};
 pub use event::{Event, Facts, Kind, Monotonic, Signal, Source};
 pub use incident::{

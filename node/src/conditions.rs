@@ -34,17 +34,19 @@ pub(crate) fn events(report: &Report, node: &str, catalog: &Catalog) -> Vec<Even
 
 fn signal_of(condition: &Condition, check: &str, catalog: &Catalog) -> Signal {
     let resource = catalog.cause(&condition.cause).and_then(|cause| cause.resource());
+    let resource = resource.map(|name| Entity::Resource(name.to_owned()));
     let facts = condition.facts.iter().map(|(name, value)| (name.clone(), safe_text(value)));
     Signal {
         kind: Kind::Fault,
         name: condition.cause.clone(),
         subject: safe_text(&condition.subject),
         attributes: Attributes {
-            entity: resource.map(|name| Entity::Resource(name.to_owned())).unwrap_or_default(),
+            entity: condition.path.clone().map(Entity::Path).or(resource).unwrap_or_default(),
             form: Form::State,
             strength: if condition.is_hint { Strength::Hint } else { Strength::Proof },
             severity: condition.severity,
             check: Some(check.to_owned()),
+            cuts: condition.cuts.clone(),
             ..Attributes::default()
         },
         facts: facts.collect(),

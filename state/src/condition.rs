@@ -1,6 +1,6 @@
 //! Something that is wrong on a node, for as long as it holds.
 
-use firstfault_model::{Facts, Severity};
+use firstfault_model::{Cut, Facts, Severity, Target};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,12 @@ pub struct Condition {
     pub text: String,
     /// Values for the cause's title, findings and fix. Those of its first sighting are kept.
     pub facts: Facts,
+    /// The connections of this node that it breaks. It explains the failures that lie on them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<Cut>,
+    /// The server on the way to which it lies, if either end may be at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<Target>,
 }
 
 impl Condition {
@@ -45,6 +51,19 @@ impl Condition {
         Self { severity: Some(severity), ..self }
     }
 
+    /// The same, as it also breaks the connections in `cut`.
+    #[must_use]
+    pub fn cutting(mut self, cut: Cut) -> Self {
+        self.cuts.push(cut);
+        self
+    }
+
+    /// The same, as it lies somewhere on the way to `target`. Comparing nodes then shows where.
+    #[must_use]
+    pub fn on_path_to(self, target: Target) -> Self {
+        Self { path: Some(target), ..self }
+    }
+
     /// The same, with a fact that its cause lists in `state_facts`.
     #[must_use]
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
@@ -62,5 +81,6 @@ impl Condition {
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         (&self.cause, &self.subject, &self.component, self.severity, self.is_hint)
             == (&other.cause, &other.subject, &other.component, other.severity, other.is_hint)
+            && (&self.cuts, &self.path) == (&other.cuts, &other.path)
     }
 }

@@ -232,9 +232,10 @@ fn bound(event: &mut v1::Event) -> u64 {
     cut(&mut event.component, NAME_BYTES);
     cut(&mut event.subject, TEXT_BYTES);
     cut(&mut event.text, TEXT_BYTES);
-    if let Some(v1::Attributes { entity, severity, image, alias, check, .. }) =
+    if let Some(v1::Attributes { entity, severity, image, alias, check, cuts, .. }) =
         &mut event.attributes
     {
+        cuts.truncate(LIST_LENGTH);
         let names = match entity {
             Some(Entity::Endpoint(target) | Entity::Path(target)) => {
                 vec![&mut target.role, &mut target.address]
@@ -250,6 +251,7 @@ fn bound(event: &mut v1::Event) -> u64 {
         names
             .into_iter()
             .chain([severity, image, alias, check])
+            .chain(cuts.iter_mut().flat_map(|it| [&mut it.peer, &mut it.role]))
             .for_each(|name| cut(name, TEXT_BYTES));
     }
     let (before, mut kept) = (event.facts.len(), 0);

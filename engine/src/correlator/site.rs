@@ -132,6 +132,9 @@ impl SiteState {
         }
         if !is_tenants {
             cause.traits.service.iter().for_each(|service| add(Tie::Service(service)));
+            let roles = episode.attributes().cuts.iter().filter_map(|cut| cut.role);
+            let services = roles.filter_map(|role| anatomy().service_in(role));
+            services.for_each(|(service, _)| add(Tie::Service(service)));
             far_causes(context, cause, episode).into_iter().for_each(|id| add(Tie::Reaches(id)));
         }
     }
@@ -149,7 +152,10 @@ impl SiteState {
             if let Entity::Client(address) = entity { Some(address.as_str()) } else { None };
         let address = client.or(episode.key.address());
         self.topics.extend(address.map(|address| Topic::Address(split_port(address).0.to_owned())));
-        let dialled = entity.target().and_then(|target| anatomy().service_in(target.role));
+        let cuts = &episode.attributes().cuts;
+        self.topics.extend(cuts.iter().map(|cut| Topic::Address(cut.peer.clone())));
+        let roles = cuts.iter().filter_map(|cut| cut.role).chain(entity.target().map(|it| it.role));
+        let dialled = roles.filter_map(|role| anatomy().service_in(role));
         let served = anatomy().components.get(episode.key.component.as_str()).into_iter();
         let services =
             served.flat_map(|component| component.hosted()).chain(dialled.map(|(name, _)| name));
@@ -171,6 +177,9 @@ fn far_causes<'c>(context: Context<'c>, cause: &Cause, episode: &Episode<'_>) ->
         let by_loss = loss.into_iter().flat_map(|effects| &effects.causes);
         let by_loss = by_loss.filter(|(_, scope)| **scope == Scope::Everywhere);
         causes.extend(direct.chain(by_loss).map(|(id, _)| id.as_str()));
+        if !attributes.cuts.is_empty() {
+            causes.extend(table.of_path(None).causes.keys().map(String::as_str));
+        }
         if !causes.is_empty() {
             causes.extend(table.generic());
         }

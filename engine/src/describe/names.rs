@@ -56,6 +56,10 @@ pub(super) fn names(faults: &[&Fault<'_>], nodes: &BTreeSet<&str>) -> Names {
     add("nodes", &phrase(nodes));
     add("node", nodes.iter().find(|node| !node.is_empty()).unwrap_or(&"the node"));
     add("witnesses", &phrase(&faults.iter().flat_map(|fault| &fault.witnesses).copied().collect()));
+    let others = &fault.witnesses - nodes;
+    if !others.is_empty() {
+        add("others", &phrase(&others));
+    }
     if fault.blame.is_on_server && nodes.iter().any(|node| !node.is_empty()) {
         add("servers", &phrase(nodes));
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use firstfault_anatomy::{Kind, Quorum, anatomy};
 use firstfault_catalog::{Cause, Depth};
-use firstfault_model::{Entity, Severity};
+use firstfault_model::{Cut, Entity, Severity};
 
 use crate::episode::Episode;
 use crate::memory::Memory;
@@ -51,8 +51,12 @@ impl<'m> Blame<'m> {
         let is_on_server = pairs.iter().any(|pair| {
             nodes.contains(pair.server) && (pair.is_server_at_fault || !nodes.contains(pair.client))
         });
+        let has_cuts = telling.iter().any(|episode| !episode.attributes().cuts.is_empty());
         if is_on_server {
-            let has_spare = has_spare(memory, &telling, &nodes) || had_spare(episodes, &nodes);
+            let has_spare = match has_cuts {
+                true => cuts_off_spare(memory, &telling, &nodes),
+                false => has_spare(memory, &telling, &nodes),
+            } || had_spare(episodes, &nodes);
             return Self { nodes, is_on_server, has_spare, is_on_unnamed_client: false };
         }
         let is_of_client =
@@ -66,6 +70,7 @@ impl<'m> Blame<'m> {
             let mut stopped = telling.iter().map(|episode| episode.key.component.as_str());
             stopped.all(|component| memory.has_spare_for(component, &nodes))
         };
+        let has_spare = has_spare || has_cuts && cuts_off_spare(memory, &telling, &nodes);
         Self { nodes, is_on_server: false, has_spare, is_on_unnamed_client }
     }
 }
@@ -81,6 +86,18 @@ fn has_spare(memory: &Memory, episodes: &[&Episode<'_>], failed: &BTreeSet<&str>
             || lasting.iter().all(|episode| failed.contains(episode.witness()));
         clients_go_on && memory.has_spare(name, failed)
     })
+}
+
+/// Whether `episodes` cut only the links between a quorum's members, which goes on without those
+/// that have `failed`. A check that states a severity knows better.
+fn cuts_off_spare(memory: &Memory, episodes: &[&Episode<'_>], failed: &BTreeSet<&str>) -> bool {
+    let goes_on = |service: &str| {
+        anatomy().quorum_of(service) == Some(Quorum::Majority) && memory.has_spare(service, failed)
+    };
+    let is_spare =
+        |cut: &Cut| cut.role.is_some() && anatomy().lost_without_path(cut.role).any(goes_on);
+    let mut all = episodes.iter().map(|episode| episode.attributes());
+    all.all(|it| it.severity != Some(Severity::Critical) && it.cuts.iter().all(is_spare))
 }
 
 /// Whether a stored incident says so of the same servers. After a snapshot is lost, it takes a

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use firstfault_anatomy::{Quorum, anatomy};
 use firstfault_catalog::{Cause, Depth, Lasts, OnePer, Recovery};
-use firstfault_model::{Entity, Form, ResolutionReason, Severity, Strength, Trust};
+use firstfault_model::{Cut, Entity, Form, ResolutionReason, Severity, Strength, Trust};
 
 pub(crate) use self::blame::{Blame, is_relayed, other_end};
 pub(crate) use self::grouping::{Link, links};
@@ -223,6 +223,18 @@ impl<'m> Fault<'m> {
 
     pub(crate) fn count(&self) -> u64 {
         self.all_episodes().fold(0, |sum, episode| sum.saturating_add(episode.course.seen.count))
+    }
+
+    /// The connections that it breaks, on any of its nodes.
+    pub(crate) fn cuts(&self) -> impl Iterator<Item = &'m Cut> {
+        self.episodes.iter().flat_map(|episode| &episode.attributes().cuts)
+    }
+
+    /// Whether it is of the family of `other`, or cuts the way to the service that that is about.
+    pub(crate) fn is_in_service_of(&self, other: &Self) -> bool {
+        let mut services = self.cuts().filter_map(|cut| anatomy().service_in(cut.role?));
+        self.cause.family() == other.cause.family()
+            || services.any(|(name, _)| other.cause.traits.service.as_deref() == Some(name))
     }
 
     /// Whether a shared service still serves in spite of it. An excerpt cannot show that.

@@ -3,6 +3,7 @@
 use firstfault_anatomy::{Component, Kind, anatomy};
 use firstfault_catalog::{Depth, EffectTable, Effects, OnePer, Scope};
 
+use super::cuts;
 use crate::episode::{Context, Episode, STRAGGLE};
 use crate::fault::{Fault, SAME_ONSET};
 use crate::time::{Millis, SECOND};
@@ -27,7 +28,7 @@ pub(super) fn can_explain(context: Context<'_>, cause: &Fault<'_>, effect: &Faul
         return false;
     }
     // A member that is cut off says the worst of the whole service, and that is no news.
-    let is_members_own = is_same_family && cause.blame.has_spare;
+    let is_members_own = cause.is_in_service_of(effect) && cause.blame.has_spare;
     let is_late = !effect.is_hint && !is_members_own && came_long_before(cause, effect);
     // The cluster had long got by with the cause, so something worse is news of its own.
     if is_late && cause.weight.severity < effect.weight.severity {
@@ -35,6 +36,9 @@ pub(super) fn can_explain(context: Context<'_>, cause: &Fault<'_>, effect: &Faul
     }
     if is_same_family && effect.is_slowness() && cause.seen.first < effect.seen.first {
         // Every member is slow while there is no leader, and as it catches up.
+        return true;
+    }
+    if cuts::explains(context, cause, effect) {
         return true;
     }
     if effect.cause.is_generic() && explains_exits(context, cause, effect) {

@@ -1,5 +1,6 @@
 //! Decides which fault explains which. What nothing explains is a root.
 
+mod cuts;
 mod divide;
 mod explains;
 mod neighbours;
@@ -50,9 +51,8 @@ impl<'m> Tree<'m> {
     /// The root's own severity, or that of a symptom which shows that it hurts more.
     pub(crate) fn severity(&self) -> Severity {
         // A member that is cut off lacks a quorum, and that is no news of the cluster.
-        let is_members_own = |symptom: &Fault<'_>| {
-            self.root.blame.has_spare && symptom.cause.family() == self.root.cause.family()
-        };
+        let is_members_own =
+            |symptom: &Fault<'_>| self.root.blame.has_spare && self.root.is_in_service_of(symptom);
         let goes_on_as_long = |symptom: &Fault<'_>| symptom.until >= self.root.seen.last;
         let harms = self.symptoms().filter(|symptom| {
             symptom.has_lasted && !is_members_own(symptom)

@@ -77,6 +77,7 @@ fn reaches_far(context: Context<'_>, fault: &Fault<'_>) -> bool {
         |effects: &Effects| effects.causes.values().any(|scope| *scope == Scope::Everywhere);
     !fault.is_in_whole_logs
         || fault.witnesses.contains("")
+        || fault.cuts().next().is_some()
         || fault.blame.is_on_server
         || fault.blame.is_on_unnamed_client
         || fault.cause.traits.service.is_some()

@@ -3,6 +3,7 @@
 mod blame;
 mod changes;
 mod cluster;
+mod cuts;
 mod identity;
 mod incremental;
 mod keepalived;

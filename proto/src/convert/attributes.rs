@@ -1,4 +1,4 @@
-use firstfault_model::{Attributes, Entity, Image, Role, Severity, Target};
+use firstfault_model::{Attributes, Cut, Entity, Image, Role, Severity, Target};
 
 use crate::v1;
 use crate::v1::attributes::Entity as WireEntity;
@@ -29,6 +29,7 @@ impl From<Attributes> for v1::Attributes {
             image_user: user.map(v1::ImageUser::from).unwrap_or_default().into(),
             alias: attributes.alias.unwrap_or_default(),
             check: attributes.check.unwrap_or_default(),
+            cuts: attributes.cuts.into_iter().map(v1::Cut::from).collect(),
         }
     }
 }
@@ -60,6 +61,21 @@ impl From<v1::Attributes> for Attributes {
             last_resort: None,
             alias: Some(wire.alias).filter(|alias| !alias.is_empty()),
             check: Some(wire.check).filter(|check| !check.is_empty()),
+            cuts: wire.cuts.into_iter().map(Cut::from).collect(),
         }
+    }
+}
+
+impl From<Cut> for v1::Cut {
+    fn from(Cut { peer, port, role }: Cut) -> Self {
+        let role = role.map(Role::as_str).unwrap_or_default().to_owned();
+        Self { peer, port: port.unwrap_or_default().into(), role }
+    }
+}
+
+impl From<v1::Cut> for Cut {
+    fn from(v1::Cut { peer, port, role }: v1::Cut) -> Self {
+        let port = u16::try_from(port).ok().filter(|port| *port != 0);
+        Self { peer, port, role: Role::named(&role) }
     }
 }

@@ -54,7 +54,7 @@ impl ::prost::Name for Event {
     }
 }
 /// The typed parts of an event.
-#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+#[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Attributes {
     #[prost(enumeration = "Form", tag = "7")]
     pub form: i32,
@@ -82,6 +82,9 @@ pub struct Attributes {
     /// The check that read this state, if any. A later `state-read` success with this subject ends it.
     #[prost(string, tag = "16")]
     pub check: ::prost::alloc::string::String,
+    /// The connections of the sending node that it breaks.
+    #[prost(message, repeated, tag = "17")]
+    pub cuts: ::prost::alloc::vec::Vec<Cut>,
     /// What is broken. If absent, it is the event's component.
     #[prost(oneof = "attributes::Entity", tags = "1, 2, 3, 4, 5, 6")]
     pub entity: ::core::option::Option<attributes::Entity>,
@@ -119,6 +122,29 @@ impl ::prost::Name for Attributes {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "/firstfault.v1.Attributes".into()
+    }
+}
+/// Some of the connections that begin or end on one node.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Cut {
+    /// The other end: an address, a range or a name. Empty for anyone.
+    #[prost(string, tag = "1")]
+    pub peer: ::prost::alloc::string::String,
+    /// The server's port, or 0 for any. With no peer, the server is the node itself.
+    #[prost(uint32, tag = "2")]
+    pub port: u32,
+    /// What the server is to the cluster, as in `Target`. Empty if that is not known.
+    #[prost(string, tag = "3")]
+    pub role: ::prost::alloc::string::String,
+}
+impl ::prost::Name for Cut {
+    const NAME: &'static str = "Cut";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.Cut".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.Cut".into()
     }
 }
 /// What was dialled.

@@ -1,6 +1,6 @@
 use firstfault_model::{
-    Attributes, Entity, Event, Form, Image, ImageUser, Incident, Kind, Monotonic, Role, Severity,
-    Signal, Source, State, Strength, Target, Trust,
+    Attributes, Cut, Entity, Event, Form, Image, ImageUser, Incident, Kind, Monotonic, Role,
+    Severity, Signal, Source, State, Strength, Target, Trust,
 };
 use firstfault_proto::v1;
 use prost::Message;
@@ -17,6 +17,7 @@ fn an_event_survives_the_wire() {
             subject: "registry.test".into(),
             attributes: Attributes {
                 check: Some("filesystems".into()),
+                cuts: vec![Cut::all(), Cut::to("192.0.2.1").on_port(443).in_role(Role::Registry)],
                 entity: Entity::Path(Target {
                     role: Role::EtcdPeer,
                     address: "192.0.2.1:443".into(),
