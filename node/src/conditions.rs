@@ -41,7 +41,7 @@ fn signal_of(condition: &Condition, check: &str, catalog: &Catalog) -> Signal {
         name: condition.cause.clone(),
         subject: safe_text(&condition.subject),
         attributes: Attributes {
-            entity: condition.path.clone().map(Entity::Path).or(resource).unwrap_or_default(),
+            entity: condition.entity.as_deref().cloned().or(resource).unwrap_or_default(),
             form: Form::State,
             strength: if condition.is_hint { Strength::Hint } else { Strength::Proof },
             severity: condition.severity,

@@ -1,6 +1,6 @@
 //! Something that is wrong on a node, for as long as it holds.
 
-use firstfault_model::{Cut, Facts, Severity, Target};
+use firstfault_model::{Cut, Entity, Facts, Severity, Target};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -27,9 +27,9 @@ pub struct Condition {
     /// The connections of this node that it breaks. It explains the failures that lie on them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<Cut>,
-    /// The server on the way to which it lies, if either end may be at fault.
+    /// What is broken, if that is not this node: a server, or the way to one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub path: Option<Target>,
+    pub entity: Option<Box<Entity>>,
 }
 
 impl Condition {
@@ -61,7 +61,13 @@ impl Condition {
     /// The same, as it lies somewhere on the way to `target`. Comparing nodes then shows where.
     #[must_use]
     pub fn on_path_to(self, target: Target) -> Self {
-        Self { path: Some(target), ..self }
+        Self { entity: Some(Entity::Path(target).into()), ..self }
+    }
+
+    /// The same, as it is known to lie at the far end of the way to `target`.
+    #[must_use]
+    pub fn at_server(self, target: Target) -> Self {
+        Self { entity: Some(Entity::Endpoint(target).into()), ..self }
     }
 
     /// The same, with a fact that its cause lists in `state_facts`.
@@ -81,6 +87,6 @@ impl Condition {
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         (&self.cause, &self.subject, &self.component, self.severity, self.is_hint)
             == (&other.cause, &other.subject, &other.component, other.severity, other.is_hint)
-            && (&self.cuts, &self.path) == (&other.cuts, &other.path)
+            && (&self.cuts, &self.entity) == (&other.cuts, &other.entity)
     }
 }
