@@ -1,10 +1,11 @@
 //! What the catalog knows of one cause.
 
 use firstfault_anatomy::{Distribution, anatomy};
-use firstfault_model::Severity;
+use firstfault_model::{Remedy, Severity};
 use serde::Deserialize;
 
 use crate::family::{Traits, family};
+use crate::remedy::RemedyRule;
 use crate::rule::{Rule, one_or_many};
 use crate::template::{Names, Template};
 use crate::{UNKNOWN, fact, signal};
@@ -27,6 +28,8 @@ pub struct Cause {
     pub explanation: String,
     pub(crate) fix: Vec<Template>,
     pub(crate) findings: Vec<Template>,
+    /// Whether a new node would help.
+    pub remedy: RemedyRule,
     /// How near to the root it usually is.
     pub depth: Depth,
     /// Who should hear of it, unless its sightings say otherwise.
@@ -135,6 +138,8 @@ pub struct Advice {
     pub findings: Vec<String>,
     /// The steps to take.
     pub fix: Vec<String>,
+    /// Whether a new node would help, as far as the cause alone can say.
+    pub remedy: Remedy,
 }
 
 impl Default for Cause {
@@ -146,6 +151,7 @@ impl Default for Cause {
             explanation: String::new(),
             fix: Vec::new(),
             findings: Vec::new(),
+            remedy: RemedyRule::default(),
             depth: Depth::Root,
             severity: Severity::Critical,
             hold: 20,
@@ -234,6 +240,7 @@ impl Cause {
             probe_findings: of_probes.cloned().collect(),
             findings: self.findings.iter().filter_map(fill).collect(),
             fix: self.fix.iter().filter_map(fill).collect(),
+            remedy: self.remedy_for(self.remedy.reason.iter().find_map(fill)),
         }
     }
 
@@ -244,7 +251,12 @@ impl Cause {
             probe_findings: Vec::new(),
             findings: Vec::new(),
             fix: self.fix.iter().map(Template::generic).collect(),
+            remedy: self.remedy_for(self.remedy.reason.last().map(Template::generic)),
         }
+    }
+
+    fn remedy_for(&self, reason: Option<String>) -> Remedy {
+        reason.map(|reason| Remedy { action: self.remedy.action, reason }).unwrap_or_default()
     }
 
     /// A line that shows it.

@@ -21,6 +21,7 @@ mod pattern;
 mod plain;
 mod recogniser;
 mod redact;
+mod remedy;
 mod repeats;
 mod request;
 mod rule;

@@ -85,7 +85,7 @@ impl Recogniser {
                     }
                     self.pulls.insert(event.signal.subject.clone(), event.signal.facts.clone());
                 }
-                Kind::Success | Kind::Change => {}
+                Kind::Success | Kind::Change | Kind::Profile => {}
             }
         }
         &meaning.events

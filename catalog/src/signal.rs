@@ -16,6 +16,8 @@ pub const EXITED: &str = "unit-exited";
 pub const FILE_CHANGED: &str = "file-modified";
 /// The package in the subject was installed, upgraded or removed.
 pub const PACKAGE_CHANGED: &str = "package-changed";
+/// The attribute in the subject has a new value in the node's profile.
+pub const PROFILE_CHANGED: &str = "profile-changed";
 /// The control plane is being restarted on purpose, to load new certificates.
 pub const PLANNED_RESTART: &str = "planned-restart";
 /// Each shows that a node has come up.

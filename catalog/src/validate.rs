@@ -103,7 +103,8 @@ fn cause_mistakes(catalog: &Catalog, cause: &Cause, source: Source<'_>) -> Vec<R
         .chain(GIVEN_NAMES.iter().copied())
         .collect();
     let subjects = cause.rules.iter().flat_map(|rule| &rule.subject);
-    let templates = cause.title.iter().chain(&cause.fix).chain(&cause.findings).chain(subjects);
+    let templates = cause.title.iter().chain(&cause.fix).chain(&cause.findings);
+    let templates = templates.chain(&cause.remedy.reason).chain(subjects);
     for name in templates.clone().flat_map(Template::lacking_commands) {
         let mistake = format!("there is no such command for a component named {name}");
         errors.push(source.error(&format!(":{name}}}"), mistake));

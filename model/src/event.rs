@@ -58,6 +58,8 @@ pub enum Kind {
     Change,
     /// Something began, such as a pull. It informs the agent, and stays on the node.
     Activity,
+    /// What the node is made of. The facts are its whole [`Profile`](crate::Profile).
+    Profile,
 }
 
 /// Where something was seen.

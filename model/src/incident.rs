@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Source;
+use crate::{Remedy, Source};
 
 /// One root cause: what broke, where, the evidence and the fix.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,10 @@ pub struct Incident {
     pub fix: Vec<String>,
     /// What happened on its nodes just before.
     pub changes: Vec<Change>,
+    /// The change that breaks each node that it reaches, if there is one.
+    pub rollout: Option<Rollout>,
+    /// Whether a new node would help.
+    pub remedy: Remedy,
     /// When each node showed the cause and each symptom. A sample, past 200 spans.
     pub timeline: Vec<Span>,
     /// Which nodes could and could not reach which endpoints. A sample, past 200 pairs.
@@ -167,6 +171,20 @@ pub struct Change {
     pub node: String,
     /// What, such as "kubelet was started".
     pub text: String,
+    /// How well it fits the incident, from 1 for the best of its changes. 0 if it was not ranked.
+    #[serde(default)]
+    pub rank: u32,
+}
+
+/// A change that is spreading over a cluster, and breaks each node that it reaches.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rollout {
+    /// What was changed, on one of those nodes.
+    pub change: String,
+    /// How many nodes began to fail just after they got it.
+    pub broken: u64,
+    /// How many nodes have not had it.
+    pub remaining: u64,
 }
 
 /// A stretch of time in which one node showed one cause.

@@ -6,7 +6,9 @@ mod cut;
 mod dial;
 mod event;
 mod incident;
+mod profile;
 mod record;
+mod remedy;
 mod text;
 mod text_file;
 
@@ -18,8 +20,10 @@ pub use dial::{Dial, PROBE_PORTS, Role, Terminal};
 pub use event::{Event, Facts, Kind, Monotonic, Signal, Source};
 pub use incident::{
     Acknowledgement, Change, Confidence, Evidence, Incident, Reach, Resolution, ResolutionReason,
-    Severity, Span, State, Symptom,
+    Rollout, Severity, Span, State, Symptom,
 };
+pub use profile::{Comparison, Difference, Peers, Profile, ValueCount, attribute};
 pub use record::{Level, Record};
+pub use remedy::{Remedy, RemedyAction};
 pub use text::{printable, shell_word, shorten};
 pub use text_file::{decode_text, parse_secret, read_secret, read_text};

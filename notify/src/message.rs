@@ -1,6 +1,6 @@
 //! The words of a notification, the same for every receiver: the cause, then the fix.
 
-use firstfault_model::{Incident, ResolutionReason, Severity, shorten};
+use firstfault_model::{Incident, RemedyAction, ResolutionReason, Severity, shorten};
 
 use crate::{Kind, Notification, inert};
 
@@ -20,7 +20,7 @@ pub(crate) struct Detail {
 }
 
 impl Detail {
-    pub(crate) const FULL: Self = Self { line: 500, nodes: 10, steps: 8, notes: 4, evidence: 3 };
+    pub(crate) const FULL: Self = Self { line: 500, nodes: 10, steps: 8, notes: 5, evidence: 3 };
     const BRIEFER: [Self; 7] = [
         Self { line: 400, nodes: 5, steps: 8, notes: 2, evidence: 1 },
         Self { line: 250, nodes: 3, steps: 8, notes: 0, evidence: 1 },
@@ -89,7 +89,7 @@ pub(crate) struct Message {
     /// The cluster, the nodes and the time.
     pub(crate) scope: String,
     pub(crate) fix: Vec<Step>,
-    /// Findings, the explanation and the symptoms; or how it ended.
+    /// Findings, the remedy, the explanation and the symptoms; or how it ended.
     pub(crate) notes: Vec<String>,
     pub(crate) evidence: Vec<String>,
     /// The incident's page.
@@ -199,9 +199,11 @@ fn notes(notification: &Notification) -> impl Iterator<Item = String> {
         .iter()
         .filter(|previous| notification.kind == Kind::Updated && previous.cause != incident.cause);
     let symptoms: Vec<_> = incident.symptoms.iter().map(|symptom| symptom.cause.clone()).collect();
+    let remedy = Some(&incident.remedy).filter(|remedy| remedy.action != RemedyAction::Unknown);
     former
         .map(|previous| format!("This is the deeper cause of: {}", previous.title))
         .chain(incident.findings.iter().take(2).cloned())
+        .chain(remedy.map(ToString::to_string))
         .chain([incident.explanation.clone()])
         .chain((!symptoms.is_empty()).then(|| format!("It also explains {}.", list(&symptoms, 5))))
         .filter(|note| !note.is_empty())

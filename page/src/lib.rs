@@ -5,6 +5,7 @@
 //! again. All text is escaped by `maud`, and the policy allows nothing inline besides.
 
 mod assets;
+mod comparison;
 mod controls;
 mod deliveries;
 mod incident;

@@ -80,6 +80,8 @@ impl Visit {
                     th scope="row" {
                         a href=(history) title=(node.addresses.join(", ")) { (node.name) }
                         @if self.spans_clusters() { " " small { (node.cluster) } }
+                        " " a .compare href=(self.comparison_link(&node.cluster, &node.name))
+                            aria-label={ "Compare " (node.name) } { "compare" }
                     }
                     td { (badge(tone, state)) }
                     td .sources { @for it in &node.sources { (source(it)) " " } }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use firstfault_collector::Node;
-use firstfault_model::printable;
+use firstfault_model::{Comparison, printable};
 use firstfault_proto::v1;
 use jiff::Timestamp;
 
@@ -28,6 +28,8 @@ pub(crate) struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Action {
+    /// Show how a node differs from another, or from the rest
+    Compare(Compare),
     /// Stop expecting a node that was removed
     Forget {
         /// The node's name
@@ -40,6 +42,25 @@ enum Action {
     },
 }
 
+#[derive(Debug, clap::Args)]
+struct Compare {
+    /// The node's name
+    node: String,
+    /// The node to compare it with [default: the other nodes of its role]
+    other: Option<String>,
+    /// Their cluster, if several have such a node
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+    /// Also list the attributes in which it does not differ
+    #[arg(long)]
+    all: bool,
+    /// How to print it
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
 #[derive(serde::Serialize)]
 struct Listing {
     nodes: Vec<Node>,
@@ -48,14 +69,37 @@ struct Listing {
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let out = &mut anstream::stdout();
-    if let Some(Action::Forget { node, cluster, client }) = args.action {
-        let connection = client.connect().await?;
-        let request = v1::ForgetNodeRequest { cluster, node: node.clone() };
-        connection.answer(connection.operator().forget_node(request).await)?;
-        writeln!(out, "Forgot {}. It comes back if its agent reports again.", printable(&node))?;
-        return Ok(ExitCode::SUCCESS);
+    match args.action {
+        Some(Action::Compare(args)) => compare(out, args).await?,
+        Some(Action::Forget { node, cluster, client }) => {
+            let connection = client.connect().await?;
+            let request = v1::ForgetNodeRequest { cluster, node: node.clone() };
+            connection.answer(connection.operator().forget_node(request).await)?;
+            writeln!(
+                out,
+                "Forgot {}. It comes back if its agent reports again.",
+                printable(&node)
+            )?;
+        }
+        None => list(out, args).await?,
     }
+    Ok(ExitCode::SUCCESS)
+}
 
+async fn compare(out: &mut impl Write, args: Compare) -> anyhow::Result<()> {
+    let connection = args.client.connect().await?;
+    let (cluster, other) = (args.cluster.unwrap_or_default(), args.other.unwrap_or_default());
+    let request = v1::CompareNodesRequest { cluster, node: args.node, other };
+    let response = connection.answer(connection.query().compare_nodes(request).await)?;
+    let comparison = Comparison::from(response.comparison.unwrap_or_default());
+    match args.format {
+        Format::Json => render::json(out, &comparison)?,
+        Format::Text => render::comparison(out, &comparison, args.all)?,
+    }
+    Ok(())
+}
+
+async fn list(out: &mut impl Write, args: Args) -> anyhow::Result<()> {
     let (connection, mut nodes) = (args.client.connect().await?, Vec::new());
     let cluster = args.cluster.unwrap_or_default();
     let mut request = v1::ListNodesRequest { cluster, ..Default::default() };
@@ -71,5 +115,5 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Json => render::json(out, &Listing { nodes })?,
         Format::Text => render::nodes(out, &nodes, Timestamp::now())?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -56,7 +56,8 @@ pub(crate) fn incident(out: &mut impl Write, incident: &Incident) -> io::Result<
         format!("    {} {}", dim(printable(origin.trim())), printable(&change.text))
     });
     section(out, "Changed just before", changes)?;
-    fix(out, incident)
+    fix(out, incident)?;
+    writeln!(out, "\n{}", paragraph("  ", &incident.remedy.to_string()))
 }
 
 /// Writes the steps of an incident's fix.

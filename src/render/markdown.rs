@@ -26,6 +26,7 @@ pub(crate) fn report(
         for (number, step) in (1..).zip(&incident.fix) {
             writeln!(out, "{number}. {}", prose(step))?;
         }
+        writeln!(out, "\n{}", prose(&incident.remedy.to_string()))?;
         // An indented block has no fence that a line could close.
         writeln!(out, "\n### Evidence\n")?;
         for line in &incident.evidence {

@@ -1,6 +1,7 @@
 //! What people read in a terminal. Write to `anstream::stdout()`, which drops colour elsewhere.
 
 mod cause;
+mod comparison;
 pub(crate) mod fleet;
 mod incident;
 mod markdown;
@@ -13,6 +14,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub(crate) use cause::{catalog_page, cause, cause_list};
+pub(crate) use comparison::comparison;
 pub(crate) use incident::{fix, headline, incident, incidents};
 pub(crate) use markdown::report as markdown_report;
 pub(crate) use nodes::nodes;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use firstfault_catalog::Catalog;
 use firstfault_engine::{Engine, Heard, Presence, RestoreError};
+use firstfault_model::{Event, Kind, Signal};
 use jiff::Timestamp;
 
 use crate::access::Clusters;
 use crate::node::{Node, NodeState};
-use crate::store::{Error, Result, Saved, Store};
+use crate::store::{DatedProfile, Error, Result, Saved, Store};
 use crate::{blocking, limits};
 
 pub(super) async fn engine(
@@ -37,12 +38,30 @@ pub(super) async fn engine(
     tracing::warn!(cluster, "going on from the stored incidents and nodes, as {reason}");
     let (only, now) = (Clusters::Only(vec![cluster.to_owned()]), Timestamp::now());
     let nodes = store.nodes(&only, ("", ""), limits::NODES_PER_CLUSTER as usize, now).await?;
-    let (live, cluster) = (store.unresolved(cluster).await?, cluster.to_owned());
+    let (live, name) = (store.unresolved(cluster).await?, cluster.to_owned());
     let rebuild = move || {
         let nodes: Vec<_> = nodes.iter().map(last_heard).collect();
-        Engine::rebuild(&cluster, catalog, &nodes, &live, now)
+        Engine::rebuild(&name, catalog, &nodes, &live, now)
     };
-    Ok(blocking(rebuild).await)
+    with_profiles(store, cluster, blocking(rebuild).await).await
+}
+
+/// Agents send a profile again only once an hour.
+async fn with_profiles(store: &Store, cluster: &str, mut engine: Engine) -> Result<Engine> {
+    let mut after = String::new();
+    loop {
+        let profiles = store.profiles(cluster, &after, limits::PAGE_LENGTH).await?;
+        let Some((last, _)) = profiles.last() else { return Ok(engine) };
+        last.clone_into(&mut after);
+        engine = blocking(move || {
+            for (node, DatedProfile { time, profile }) in profiles {
+                let signal = Signal { kind: Kind::Profile, facts: profile, ..Signal::default() };
+                engine.observe(&Event { node, signal, last: Some(time), ..Event::default() });
+            }
+            engine
+        })
+        .await;
+    }
 }
 
 fn last_heard(node: &Node) -> Heard<'_> {

@@ -76,6 +76,17 @@ impl QueryService for Grpc {
             next_page_token: page.next.unwrap_or_default(),
         }))
     }
+
+    async fn compare_nodes(
+        &self,
+        request: Request<v1::CompareNodesRequest>,
+    ) -> Result<Response<v1::CompareNodesResponse>> {
+        let (caller, request) = open(request)?;
+        let (cluster, other) = (unless_empty(request.cluster), unless_empty(request.other));
+        let comparison =
+            self.0.compare_nodes(&caller, cluster.as_deref(), &request.node, other.as_deref());
+        Ok(Response::new(v1::CompareNodesResponse { comparison: Some(comparison.await?.into()) }))
+    }
 }
 
 fn filter(wire: Option<v1::IncidentFilter>) -> Filter {

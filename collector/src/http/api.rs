@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use firstfault_model::Incident;
+use firstfault_model::{Comparison, Incident};
 use futures_util::StreamExt;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
@@ -26,6 +26,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::get("/api/v1/groups", groups),
         Route::get("/api/v1/watch", watch),
         Route::get("/api/v1/nodes", nodes),
+        Route::get("/api/v1/nodes/{cluster}/{name}/comparison", compare_nodes),
         Route::delete("/api/v1/nodes/{cluster}/{name}", forget_node),
         Route::get("/api/v1/silences", silences),
         Route::post("/api/v1/silences", add_silence),
@@ -81,6 +82,15 @@ async fn watch(
 async fn nodes(service: AppState, caller: Called, query: Query) -> Result<Response> {
     let page = service.nodes(&caller, query.cluster(), &query.paging()).await?;
     Ok(Json(Listed("nodes", page)).into_response())
+}
+
+async fn compare_nodes(
+    service: AppState,
+    caller: Called,
+    Path((cluster, name)): Path<(String, String)>,
+    query: Query,
+) -> Result<Json<Comparison>> {
+    Ok(Json(service.compare_nodes(&caller, Some(&cluster), &name, query.other()).await?))
 }
 
 async fn silences(service: AppState, caller: Called) -> Result<Response> {

@@ -26,6 +26,7 @@ pub(super) struct Query {
     min_severity: String,
     cause: String,
     node: String,
+    other: String,
     since: String,
     incident: String,
     page_size: u32,
@@ -44,6 +45,14 @@ impl<S: Sync> FromRequestParts<S> for Query {
 impl Query {
     pub(super) fn cluster(&self) -> Option<&str> {
         Some(self.cluster.as_str()).filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn node(&self) -> &str {
+        self.node.trim()
+    }
+
+    pub(super) fn other(&self) -> Option<&str> {
+        Some(self.other.trim()).filter(|name| !name.is_empty())
     }
 
     pub(super) fn incident(&self) -> Option<&str> {

@@ -24,6 +24,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::get("/incidents/{id}", incident),
         Route::get("/history", history),
         Route::get("/nodes", nodes),
+        Route::get("/compare", compare),
         Route::get("/silences", silences),
         Route::get("/notifications", notifications),
     ]
@@ -58,6 +59,11 @@ async fn history(service: AppState, caller: Called, uri: Uri, query: Query) -> V
 async fn nodes(service: AppState, caller: Called, uri: Uri, query: Query) -> View {
     let nodes = service.nodes(&caller, query.cluster(), &query.paging()).await?;
     Ok(Html(visit(&service, &caller, &uri)?.nodes(&listing(nodes))))
+}
+
+async fn compare(service: AppState, caller: Called, uri: Uri, query: Query) -> View {
+    let comparison = service.compare_nodes(&caller, query.cluster(), query.node(), query.other());
+    Ok(Html(visit(&service, &caller, &uri)?.comparison(&comparison.await?)))
 }
 
 async fn silences(service: AppState, caller: Called, uri: Uri) -> View {

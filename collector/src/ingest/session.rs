@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use firstfault_model::shorten;
+use firstfault_model::{attribute, printable, shorten};
 use firstfault_proto::v1::attributes::Entity;
-use firstfault_proto::{MAX_BATCH_BYTES, v1};
+use firstfault_proto::{MAX_BATCH_BYTES, from_wire_time, v1};
 use jiff::{SignedDuration, Timestamp};
 use prost::Message;
 
@@ -16,7 +16,7 @@ use crate::entry::{Heard, Seen, What};
 use crate::limits::{self, LIST_LENGTH, NAME_BYTES, NAME_RULE, TEXT_BYTES};
 use crate::node::{Node, NodeState, unless_empty};
 use crate::service::Refusal;
-use crate::store::{Append, NodeRecord, Numbered, Speaker};
+use crate::store::{Append, DatedProfile, NodeRecord, Numbered, Speaker};
 
 /// How stale a node's row may be, if nothing but the time has changed.
 const SAVE_INTERVAL: SignedDuration = SignedDuration::from_secs(4);
@@ -146,8 +146,9 @@ impl Session {
             add_loss(losses, TOO_MANY_FACTS, facts);
         }
         let node = self.hello.node.clone();
+        let (epoch, profile) = (self.speaker.run.clone(), latest_profile(&events, now));
         let entries = What::Seen(Seen { node: node.clone(), events }).encode_at(now);
-        Ok(Numbered { node, epoch: self.speaker.run.clone(), sequence, checkpoint, entries })
+        Ok(Numbered { node, epoch, sequence, checkpoint, entries, profile })
     }
 
     fn updated(
@@ -254,13 +255,29 @@ fn bound(event: &mut v1::Event) -> u64 {
             .chain(cuts.iter_mut().flat_map(|it| [&mut it.peer, &mut it.role]))
             .for_each(|name| cut(name, TEXT_BYTES));
     }
+    let is_profile = event.kind() == v1::Kind::Profile;
+    let (most, longest_name, longest_value) = match is_profile {
+        true => (attribute::MOST, attribute::LONGEST, attribute::LONGEST),
+        false => (LIST_LENGTH, NAME_BYTES, TEXT_BYTES),
+    };
     let (before, mut kept) = (event.facts.len(), 0);
     event.facts.retain(|name, value| {
-        cut(value, TEXT_BYTES);
+        if is_profile {
+            // The role goes into a column of text, in which PostgreSQL refuses a zero byte.
+            *value = printable(value).into_owned();
+        }
+        cut(value, longest_value);
         kept += 1;
-        kept <= LIST_LENGTH && name.len() <= NAME_BYTES
+        kept <= most && name.len() <= longest_name
     });
     (before - event.facts.len()) as u64
+}
+
+fn latest_profile(events: &[v1::Event], now: Timestamp) -> Option<DatedProfile> {
+    let profiles = events.iter().filter(|event| event.kind() == v1::Kind::Profile);
+    let dated = profiles.filter_map(|event| Some((from_wire_time(event.last)?.min(now), event)));
+    let (time, latest) = dated.max_by_key(|(time, _)| *time)?;
+    Some(DatedProfile { time, profile: latest.facts.clone() })
 }
 
 fn bound_addresses(addresses: &mut Vec<String>) {

@@ -3,6 +3,7 @@
 
 mod actions;
 mod agents;
+mod compare;
 mod fleet;
 mod queries;
 mod sessions;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::database::{Sql, compress, decompress, params};
-use super::{NodeRecord, Result, Speaker, Store, claims, nodes};
+use super::{DatedProfile, NodeRecord, Result, Speaker, Store, claims, nodes, profiles};
 use crate::limits;
 
 /// About how much of a log is read at once.
@@ -34,6 +34,8 @@ pub(crate) struct Numbered {
     /// If it is empty, the last one stands.
     pub(crate) checkpoint: Vec<u8>,
     pub(crate) entries: Vec<u8>,
+    /// The latest profile among the entries.
+    pub(crate) profile: Option<DatedProfile>,
 }
 
 /// An [`Append`] that was committed.
@@ -157,6 +159,8 @@ fn append(
         sql.execute("INSERT INTO log VALUES ($1, $2, $3)", row)?;
         sql.execute("UPDATE clusters SET log_end = $2 WHERE name = $1", params![cluster, end])?;
     }
+    let batches = checked.clone().flatten().filter_map(|append| append.batch.as_ref());
+    profiles::save(sql, cluster, batches.filter_map(|it| Some((&it.node, it.profile.as_ref()?))))?;
     nodes::save(sql, checked.flatten().filter_map(|append| append.node.as_ref()))?;
     Ok(outcomes)
 }

@@ -87,8 +87,11 @@ impl Store {
     /// Removes a node from the list. Its batch numbers stay, so nothing of its is counted twice.
     pub(crate) async fn delete_node(&self, cluster: &str, node: &str) -> Result<()> {
         let params = params![cluster, node];
-        let delete = "DELETE FROM nodes WHERE cluster = $1 AND name = $2";
-        self.write(move |sql| sql.execute(delete, params).map(drop)).await
+        self.write(move |sql| {
+            sql.execute("DELETE FROM profiles WHERE cluster = $1 AND node = $2", params.clone())?;
+            sql.execute("DELETE FROM nodes WHERE cluster = $1 AND name = $2", params).map(drop)
+        })
+        .await
     }
 
     pub(crate) async fn has_node(&self, cluster: &str, node: &str) -> Result<bool> {

@@ -65,6 +65,9 @@ fn before(now: Timestamp, age: Duration) -> i64 {
 
 fn prune_agents(sql: &mut Sql, now: Timestamp) -> Result<()> {
     sql.execute("DELETE FROM silences WHERE ends <= $1", params![now])?;
+    let profiles = "DELETE FROM profiles
+        WHERE (cluster, node) IN (SELECT cluster, name FROM nodes WHERE last_heard < $1)";
+    sql.execute(profiles, params![before(now, NODE_AGE)])?;
     sql.execute("DELETE FROM nodes WHERE last_heard < $1", params![before(now, NODE_AGE)])?;
     let streams = "DELETE FROM streams WHERE updated < $1 OR (cluster, node, epoch) IN (
         SELECT cluster, node, epoch FROM (

@@ -6,12 +6,13 @@ use super::database::{Backend, Postgres, Sql, Sqlite, Value, params};
 use super::{Error, Result};
 
 /// Every table but `migrations` and `replicas`, which describe the database that they are in.
-pub(super) const TABLES: [&str; 12] = [
+pub(super) const TABLES: [&str; 13] = [
     "clusters",
     "log",
     "correlations",
     "streams",
     "nodes",
+    "profiles",
     "claims",
     "incidents",
     "incident_nodes",

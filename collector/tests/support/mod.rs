@@ -71,6 +71,11 @@ pub(crate) fn fault(subject: &str, count: u64) -> v1::Event {
     event(v1::Kind::Fault, "registry.broken", subject, count)
 }
 
+pub(crate) fn profile(attributes: &[(&str, &str)]) -> v1::Event {
+    let facts = attributes.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
+    v1::Event { facts, component: String::new(), ..event(v1::Kind::Profile, "", "", 1) }
+}
+
 pub(crate) fn hello(cluster: &str, node: &str) -> v1::Hello {
     let (cluster, node, agent_id) = (cluster.into(), node.into(), "cloned".into());
     v1::Hello { cluster, node, agent_id, epoch: 7, ..Default::default() }

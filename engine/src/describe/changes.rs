@@ -72,8 +72,13 @@ pub(super) fn changes(
             }));
         }
     }
-    let mut changes: Vec<_> = (most_telling(candidates, began))
-        .map(|it| Change { time: timestamp(it.time), node: it.node.into(), text: it.text.into() })
+    let mut changes: Vec<_> = (most_telling(candidates, began).zip(1..))
+        .map(|(it, rank)| Change {
+            time: timestamp(it.time),
+            node: it.node.into(),
+            text: it.text.into(),
+            rank,
+        })
         .collect();
     changes.sort();
     changes

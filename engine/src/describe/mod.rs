@@ -3,6 +3,7 @@
 mod changes;
 mod names;
 mod reach;
+mod remedy;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -64,6 +65,7 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
         symptoms: symptoms(tree),
         fix: advice.fix,
         changes,
+        remedy: remedy::remedy(memory, root, &nodes, advice.remedy),
         timeline: timeline(tree),
         reachability: comparison.pairs(),
         dropped: dropped(memory, root),

@@ -136,7 +136,7 @@ impl Memory {
                 self.mark(&signal.name, &signal.subject, &node, when);
                 self.touch(|| Topic::Background(node));
             }
-            Kind::Activity => {}
+            Kind::Activity | Kind::Profile => {}
         }
     }
 

@@ -14,6 +14,7 @@ mod opening;
 mod paging;
 mod properties;
 mod rebuilding;
+mod remedy;
 mod resolving;
 mod routine;
 mod setting_up;

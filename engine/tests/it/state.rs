@@ -9,11 +9,11 @@ use crate::lines::*;
 use crate::steps::{open_on, paging};
 
 /// A cause, its subject and its component.
-type Condition = (&'static str, &'static str, &'static str);
+pub(crate) type Condition = (&'static str, &'static str, &'static str);
 
 const NO_INODES: Condition = ("host.disk-full", "/var/lib", "");
 
-fn event(cluster: &Cluster, node: &str, kind: Kind, name: &str, subject: &str) -> Event {
+pub(crate) fn event(cluster: &Cluster, node: &str, kind: Kind, name: &str, subject: &str) -> Event {
     let (name, subject, time) = (name.to_owned(), subject.to_owned(), Some(at(cluster.now)));
     Event {
         node: node.to_owned(),
@@ -27,7 +27,7 @@ fn event(cluster: &Cluster, node: &str, kind: Kind, name: &str, subject: &str) -
 }
 
 /// One report of the check that reads `condition`, which has held `since` then, or does not hold.
-fn report(cluster: &mut Cluster, node: &str, condition: Condition, since: Option<i64>) {
+pub(crate) fn report(cluster: &mut Cluster, node: &str, condition: Condition, since: Option<i64>) {
     let (cause, subject, component) = condition;
     let mut fault = event(cluster, node, Kind::Fault, cause, subject);
     fault.signal.attributes = Attributes {

@@ -65,6 +65,7 @@ fn alert(incident: &Incident, time: Timestamp, ends: Timestamp) -> Value {
             "description": Message::new(&opened, Detail::FULL).paragraphs().join("\n\n"),
             "subject": name(&incident.subject),
             "nodes": list(&incident.nodes, 50),
+            "remedy": incident.remedy.action,
         },
         // An end before the start is refused.
         "startsAt": incident.first_seen.unwrap_or(time).min(time).min(ends),

@@ -37,6 +37,7 @@ fn trigger(notification: &Notification) -> Value {
             "class": name(&incident.cause),
             "custom_details": {
                 "fix": message.plain_fix(),
+                "remedy": incident.remedy.action,
                 "where": message.scope,
                 "notes": message.notes.join("\n"),
                 "evidence": message.evidence.join("\n"),

@@ -1,6 +1,6 @@
 //! The short facts: how it ended or who has it, and where, when and how sure.
 
-use firstfault_model::{Confidence, Incident, ResolutionReason};
+use firstfault_model::{Confidence, Incident, Remedy, ResolutionReason};
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -61,7 +61,14 @@ pub(super) fn particulars(incident: &Incident, visit: Option<&Visit>) -> Markup 
         dl .particulars {
             @if !incident.nodes.is_empty() {
                 div .wide {
-                    dt { (counted(incident.nodes.len(), "node")) } dd { (nodes(&incident.nodes)) }
+                    dt { (counted(incident.nodes.len(), "node")) } dd {
+                        (nodes(&incident.nodes))
+                        @if let Some(visit) = visit { small {
+                            a href=(visit.comparison_link(&incident.cluster, &incident.nodes[0])) {
+                                "Compare " (incident.nodes[0]) " with the rest"
+                            }
+                        } }
+                    }
                 }
             }
             @if let Some(visit) = visit {
@@ -72,6 +79,10 @@ pub(super) fn particulars(incident: &Incident, visit: Option<&Visit>) -> Markup 
                 } }
             }
             div { dt { "Confidence" } dd { (confidence) small { (meaning) } } }
+            div .wide data-key="remedy" {
+                dt { (Remedy::QUESTION) }
+                dd { (incident.remedy.answer()) small { (incident.remedy.reason) } }
+            }
             @if let Some(time) = incident.first_seen { div { dt { "Began" } dd { (when(time)) } } }
             @if let Some(time) = incident.last_seen {
                 div { dt { "Last seen" } dd { (when(time)) } }

@@ -92,7 +92,7 @@ fn rows(incident: &Incident) -> Vec<(&str, Row<'_>)> {
     for span in &incident.timeline {
         rows.entry(&span.node).or_default().spans.push(span);
     }
-    for Change { time, node, text } in &incident.changes {
+    for Change { time, node, text, .. } in &incident.changes {
         if let Some(time) = time {
             rows.entry(node).or_default().changes.push((*time, text));
         }

@@ -1,13 +1,9 @@
 use firstfault_model::{
-    Acknowledgement, Change, Evidence, Incident, Reach, Resolution, Span, Symptom,
+    Acknowledgement, Change, Evidence, Incident, Reach, Remedy, Resolution, Rollout, Span, Symptom,
 };
 
-use super::{from_wire_time, to_wire_time};
+use super::{each, from_wire_time, to_wire_time};
 use crate::v1;
-
-fn each<A, B>(items: Vec<A>, convert: impl Fn(A) -> B) -> Vec<B> {
-    items.into_iter().map(convert).collect()
-}
 
 impl From<Incident> for v1::Incident {
     fn from(incident: Incident) -> Self {
@@ -42,10 +38,20 @@ impl From<Incident> for v1::Incident {
                 v1::Symptom { cause, title, nodes, count, explained_by }
             }),
             fix: incident.fix,
-            changes: each(incident.changes, |Change { time, node, text }| v1::Change {
+            changes: each(incident.changes, |Change { time, node, text, rank }| v1::Change {
                 time: time.map(to_wire_time),
                 node,
                 text,
+                rank,
+            }),
+            rollout: incident.rollout.map(|Rollout { change, broken, remaining }| v1::Rollout {
+                change,
+                broken,
+                remaining,
+            }),
+            remedy: Some(v1::Remedy {
+                action: v1::RemedyAction::from(incident.remedy.action).into(),
+                reason: incident.remedy.reason,
             }),
             timeline: each(incident.timeline, |Span { node, cause, first, last }| {
                 let (first, last) = (Some(to_wire_time(first)), Some(to_wire_time(last)));
@@ -97,10 +103,20 @@ impl From<v1::Incident> for Incident {
                 Symptom { cause, title, nodes, count, explained_by }
             }),
             fix: wire.fix,
-            changes: each(wire.changes, |v1::Change { time, node, text }| Change {
+            changes: each(wire.changes, |v1::Change { time, node, text, rank }| Change {
                 time: from_wire_time(time),
                 node,
                 text,
+                rank,
+            }),
+            rollout: wire.rollout.map(|v1::Rollout { change, broken, remaining }| Rollout {
+                change,
+                broken,
+                remaining,
+            }),
+            remedy: wire.remedy.map_or_else(Remedy::default, |remedy| Remedy {
+                action: remedy.action().into(),
+                reason: remedy.reason,
             }),
             timeline: wire.timeline.into_iter().filter_map(span).collect(),
             reachability: each(wire.reachability, |v1::Reach { endpoint, node, reachable }| {

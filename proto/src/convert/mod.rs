@@ -2,6 +2,7 @@
 //! a value from a later release becomes the known one that misleads least.
 
 mod attributes;
+mod comparison;
 mod event;
 mod incident;
 
@@ -19,6 +20,10 @@ pub fn to_wire_time(time: Timestamp) -> prost_types::Timestamp {
 pub fn from_wire_time(wire: Option<prost_types::Timestamp>) -> Option<Timestamp> {
     let wire = wire?;
     Timestamp::new(wire.seconds, wire.nanos).ok()
+}
+
+fn each<A, B>(items: Vec<A>, convert: impl Fn(A) -> B) -> Vec<B> {
+    items.into_iter().map(convert).collect()
 }
 
 /// Converts both ways between a model enum and its wire enum, whose other values become `$unknown`.
@@ -44,12 +49,13 @@ macro_rules! mirror {
 }
 
 // An activity is the one kind that opens and resolves nothing.
-mirror!(Kind { Fault, Success, Change, Activity } else Activity);
+mirror!(Kind { Fault, Success, Change, Activity, Profile } else Activity);
 mirror!(Source { Journal, File, Ebpf, Probe, State } else File);
 mirror!(State { Pending, Open, Resolved } else Open);
 mirror!(Severity { Info, Warning, Critical } else Warning);
 mirror!(Confidence { Low, Medium, High } else Low);
 mirror!(ResolutionReason { Recovered, Quiet, Merged, Manual, Forgotten } else Quiet);
+mirror!(RemedyAction { Restart, Reboot, Replace, None, Unknown } else Unknown);
 mirror!(Form { Sighting, State } else Sighting);
 mirror!(Trust { Tenant, System, Host } else Host);
 mirror!(Strength { Hint, Echo, Evidence, Proof } else Evidence);

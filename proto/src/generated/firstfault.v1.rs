@@ -348,6 +348,9 @@ pub enum Kind {
     Change = 3,
     /// Something began, such as a pull. The collector ignores it.
     Activity = 4,
+    /// What the node is made of. `facts` is its whole profile: at most 256 attributes, whose names and
+    /// values have at most 200 bytes. Send it at the start, when it changes, and once an hour.
+    Profile = 5,
 }
 impl Kind {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -361,6 +364,7 @@ impl Kind {
             Self::Success => "KIND_SUCCESS",
             Self::Change => "KIND_CHANGE",
             Self::Activity => "KIND_ACTIVITY",
+            Self::Profile => "KIND_PROFILE",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -371,6 +375,7 @@ impl Kind {
             "KIND_SUCCESS" => Some(Self::Success),
             "KIND_CHANGE" => Some(Self::Change),
             "KIND_ACTIVITY" => Some(Self::Activity),
+            "KIND_PROFILE" => Some(Self::Profile),
             _ => None,
         }
     }
@@ -484,6 +489,12 @@ pub struct Incident {
     pub dropped: u64,
     #[prost(message, optional, tag = "25")]
     pub acknowledged: ::core::option::Option<Acknowledgement>,
+    /// Whether a new node would help.
+    #[prost(message, optional, tag = "26")]
+    pub remedy: ::core::option::Option<Remedy>,
+    /// The change that breaks each node that it reaches, if there is one.
+    #[prost(message, optional, tag = "27")]
+    pub rollout: ::core::option::Option<Rollout>,
 }
 impl ::prost::Name for Incident {
     const NAME: &'static str = "Incident";
@@ -493,6 +504,48 @@ impl ::prost::Name for Incident {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "/firstfault.v1.Incident".into()
+    }
+}
+/// What doing something to an incident's node would achieve.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Remedy {
+    #[prost(enumeration = "RemedyAction", tag = "1")]
+    pub action: i32,
+    /// Why, for people.
+    #[prost(string, tag = "2")]
+    pub reason: ::prost::alloc::string::String,
+}
+impl ::prost::Name for Remedy {
+    const NAME: &'static str = "Remedy";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.Remedy".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.Remedy".into()
+    }
+}
+/// A change that is spreading over a cluster, and breaks each node that it reaches.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Rollout {
+    /// What was changed, on one of those nodes.
+    #[prost(string, tag = "1")]
+    pub change: ::prost::alloc::string::String,
+    /// How many nodes began to fail just after they got it.
+    #[prost(uint64, tag = "2")]
+    pub broken: u64,
+    /// How many nodes have not had it.
+    #[prost(uint64, tag = "3")]
+    pub remaining: u64,
+}
+impl ::prost::Name for Rollout {
+    const NAME: &'static str = "Rollout";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.Rollout".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.Rollout".into()
     }
 }
 /// How an incident ended.
@@ -572,6 +625,9 @@ pub struct Change {
     pub node: ::prost::alloc::string::String,
     #[prost(string, tag = "3")]
     pub text: ::prost::alloc::string::String,
+    /// How well it fits the incident, from 1 for the best of its changes. 0 if it was not ranked.
+    #[prost(uint32, tag = "4")]
+    pub rank: u32,
 }
 impl ::prost::Name for Change {
     const NAME: &'static str = "Change";
@@ -643,6 +699,47 @@ impl ::prost::Name for Acknowledgement {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "/firstfault.v1.Acknowledgement".into()
+    }
+}
+/// The least that would cure an incident. Take any other value for REMEDY_ACTION_UNKNOWN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum RemedyAction {
+    Unspecified = 0,
+    Unknown = 1,
+    /// Restarting the failed component.
+    Restart = 2,
+    Reboot = 3,
+    Replace = 4,
+    /// None of them: a new node would fail too.
+    None = 5,
+}
+impl RemedyAction {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "REMEDY_ACTION_UNSPECIFIED",
+            Self::Unknown => "REMEDY_ACTION_UNKNOWN",
+            Self::Restart => "REMEDY_ACTION_RESTART",
+            Self::Reboot => "REMEDY_ACTION_REBOOT",
+            Self::Replace => "REMEDY_ACTION_REPLACE",
+            Self::None => "REMEDY_ACTION_NONE",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "REMEDY_ACTION_UNSPECIFIED" => Some(Self::Unspecified),
+            "REMEDY_ACTION_UNKNOWN" => Some(Self::Unknown),
+            "REMEDY_ACTION_RESTART" => Some(Self::Restart),
+            "REMEDY_ACTION_REBOOT" => Some(Self::Reboot),
+            "REMEDY_ACTION_REPLACE" => Some(Self::Replace),
+            "REMEDY_ACTION_NONE" => Some(Self::None),
+            _ => None,
+        }
     }
 }
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
@@ -3133,6 +3230,125 @@ impl ::prost::Name for RefusedAgent {
         "/firstfault.v1.RefusedAgent".into()
     }
 }
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct CompareNodesRequest {
+    /// It may be empty if only one of the caller's clusters has such a node.
+    #[prost(string, tag = "1")]
+    pub cluster: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub node: ::prost::alloc::string::String,
+    /// If empty, the other nodes of its role that were heard in the last hour; or of any role, if
+    /// it has none or is the only one.
+    #[prost(string, tag = "3")]
+    pub other: ::prost::alloc::string::String,
+}
+impl ::prost::Name for CompareNodesRequest {
+    const NAME: &'static str = "CompareNodesRequest";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.CompareNodesRequest".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.CompareNodesRequest".into()
+    }
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct CompareNodesResponse {
+    #[prost(message, optional, tag = "1")]
+    pub comparison: ::core::option::Option<Comparison>,
+}
+impl ::prost::Name for CompareNodesResponse {
+    const NAME: &'static str = "CompareNodesResponse";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.CompareNodesResponse".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.CompareNodesResponse".into()
+    }
+}
+/// How one node differs from another, or from the rest. What an agent cannot see is no difference.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Comparison {
+    #[prost(string, tag = "1")]
+    pub cluster: ::prost::alloc::string::String,
+    #[prost(string, tag = "2")]
+    pub node: ::prost::alloc::string::String,
+    /// The node that it is compared with, if one was asked for.
+    #[prost(string, optional, tag = "3")]
+    pub other: ::core::option::Option<::prost::alloc::string::String>,
+    /// The role that the rest share with it: `control-plane` or `worker`.
+    #[prost(string, optional, tag = "4")]
+    pub role: ::core::option::Option<::prost::alloc::string::String>,
+    /// How many nodes it is compared with.
+    #[prost(uint64, tag = "5")]
+    pub compared_with: u64,
+    /// The attributes in which any of them differs, the most unusual first.
+    #[prost(message, repeated, tag = "6")]
+    pub differences: ::prost::alloc::vec::Vec<Difference>,
+    /// Its other attributes, and their values.
+    #[prost(btree_map = "string, string", tag = "7")]
+    pub same: ::prost::alloc::collections::BTreeMap<
+        ::prost::alloc::string::String,
+        ::prost::alloc::string::String,
+    >,
+}
+impl ::prost::Name for Comparison {
+    const NAME: &'static str = "Comparison";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.Comparison".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.Comparison".into()
+    }
+}
+/// An attribute in which nodes differ.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Difference {
+    /// Such as `kernel` or `sysctl net.ipv4.ip_forward`.
+    #[prost(string, tag = "1")]
+    pub attribute: ::prost::alloc::string::String,
+    /// The value on the node that is compared.
+    #[prost(string, tag = "2")]
+    pub value: ::prost::alloc::string::String,
+    /// How many of the others have that value too.
+    #[prost(uint64, tag = "3")]
+    pub shared_by: u64,
+    /// The five commonest of their other values, the commonest first.
+    #[prost(message, repeated, tag = "4")]
+    pub others: ::prost::alloc::vec::Vec<ValueCount>,
+    /// How many of the others have another value, whether or not it is listed.
+    #[prost(uint64, tag = "5")]
+    pub differing: u64,
+}
+impl ::prost::Name for Difference {
+    const NAME: &'static str = "Difference";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.Difference".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.Difference".into()
+    }
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct ValueCount {
+    #[prost(string, tag = "1")]
+    pub value: ::prost::alloc::string::String,
+    #[prost(uint64, tag = "2")]
+    pub nodes: u64,
+}
+impl ::prost::Name for ValueCount {
+    const NAME: &'static str = "ValueCount";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.ValueCount".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.ValueCount".into()
+    }
+}
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
 #[repr(i32)]
 pub enum NodeState {
@@ -3383,6 +3599,31 @@ pub mod query_service_client {
                 .insert(GrpcMethod::new("firstfault.v1.QueryService", "ListNodes"));
             self.inner.unary(req, path, codec).await
         }
+        /// How a node's profile differs from another's, or from the rest.
+        pub async fn compare_nodes(
+            &mut self,
+            request: impl tonic::IntoRequest<super::CompareNodesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::CompareNodesResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = crate::codec::BoundedCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/firstfault.v1.QueryService/CompareNodes",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("firstfault.v1.QueryService", "CompareNodes"));
+            self.inner.unary(req, path, codec).await
+        }
     }
 }
 /// Generated server implementations.
@@ -3443,6 +3684,14 @@ pub mod query_service_server {
             request: tonic::Request<super::ListNodesRequest>,
         ) -> std::result::Result<
             tonic::Response<super::ListNodesResponse>,
+            tonic::Status,
+        >;
+        /// How a node's profile differs from another's, or from the rest.
+        async fn compare_nodes(
+            &self,
+            request: tonic::Request<super::CompareNodesRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::CompareNodesResponse>,
             tonic::Status,
         >;
     }
@@ -3735,6 +3984,51 @@ pub mod query_service_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = ListNodesSvc(inner);
+                        let codec = crate::codec::BoundedCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/firstfault.v1.QueryService/CompareNodes" => {
+                    #[allow(non_camel_case_types)]
+                    struct CompareNodesSvc<T: QueryService>(pub Arc<T>);
+                    impl<
+                        T: QueryService,
+                    > tonic::server::UnaryService<super::CompareNodesRequest>
+                    for CompareNodesSvc<T> {
+                        type Response = super::CompareNodesResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::CompareNodesRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as QueryService>::compare_nodes(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = CompareNodesSvc(inner);
                         let codec = crate::codec::BoundedCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

@@ -57,7 +57,9 @@ fn an_incident_survives_the_wire() {
         "findings": ["j"], "fix": ["k"], "dropped": 4,
         "evidence": [{"time": "@4Z", "node": "l", "source": "probe", "text": "m"}],
         "symptoms": [{"cause": "n", "title": "o", "nodes": ["p"], "count": 5, "explained_by": "q"}],
-        "changes": [{"time": "@5Z", "node": "r", "text": "s"}],
+        "changes": [{"time": "@5Z", "node": "r", "text": "s", "rank": 1}],
+        "rollout": {"change": "z", "broken": 6, "remaining": 7},
+        "remedy": {"action": "replace", "reason": "aa"},
         "timeline": [{"node": "t", "cause": "u", "first": "@6Z", "last": "@7Z"}],
         "reachability": [{"endpoint": "v", "node": "w", "reachable": true}],
         "acknowledged": {"time": "@8Z", "by": "x", "note": "y"}

@@ -5,3 +5,14 @@ CREATE TABLE sessions (
     uid BIGINT,
     expires BIGINT NOT NULL
 );
+
+-- Each node's latest profile. `body` is JSON in an LZ4 block, and `digest` is equal where that is.
+CREATE TABLE profiles (
+    cluster TEXT NOT NULL,
+    node TEXT NOT NULL,
+    seen BIGINT NOT NULL,
+    role TEXT NOT NULL,
+    digest BIGINT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (cluster, node)
+);

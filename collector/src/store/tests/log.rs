@@ -8,7 +8,14 @@ use crate::store::{Append, Commit, Numbered, Outgoing, Store};
 
 pub(super) fn batch(node: &str, epoch: &str, sequence: u64, text: &str) -> Append {
     let (node, epoch) = (node.into(), epoch.into());
-    let batch = Numbered { node, epoch, sequence, entries: text.into(), checkpoint: text.into() };
+    let batch = Numbered {
+        node,
+        epoch,
+        sequence,
+        entries: text.into(),
+        checkpoint: text.into(),
+        profile: None,
+    };
     Append { cluster: "a".into(), batch: Some(batch), entries: ".".into(), ..Append::default() }
 }
 

@@ -5,6 +5,7 @@ mod incidents;
 mod log;
 #[path = "../../../tests/support/postgres.rs"]
 mod postgres;
+mod profiles;
 mod released;
 mod sessions;
 
@@ -53,6 +54,8 @@ suite!(
     incidents::changes_are_read_by_version,
     incidents::notifications_are_queued_once_and_remembered,
     incidents::pruning_removes_the_oldest_history_and_nothing_live,
+    profiles::the_latest_profile_is_kept_for_as_long_as_its_node,
+    profiles::peers_are_the_other_nodes_of_a_role_that_are_still_heard,
     sessions::a_session_lasts_until_it_expires_or_is_deleted,
     sessions::a_credential_pushes_out_only_its_own_oldest_session,
 );

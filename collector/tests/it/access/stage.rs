@@ -58,7 +58,7 @@ impl Stage {
     pub(super) async fn refill(&mut self) -> Staged {
         self.round += 1;
         let node = format!("spare-{}", self.round);
-        tell(&self.connection, "blue", &node, Vec::new()).await;
+        tell(&self.connection, "blue", &node, vec![profile(&[("kernel", BLUE_SECRET)])]).await;
         let is_spare = |it: &Incident| it.state == State::Open && it.subject.contains(BLUE_SECRET);
         if !incidents(&self.connection).await.iter().any(is_spare) {
             let fault = fault(&format!("{BLUE_SECRET}-{}", self.round), 1);

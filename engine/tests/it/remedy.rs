@@ -1,0 +1,62 @@
+//! Whether a new node would help.
+
+use firstfault_catalog::signal;
+use firstfault_model::{Event, Kind, RemedyAction, Role, Terminal};
+
+use crate::cluster::{Cluster, NODES};
+use crate::state::{Condition, event, report};
+
+const FROZEN: Condition = ("component.frozen", "kubelet", "kubelet");
+const STOPPED: Condition = ("component.stopped", "kubelet", "kubelet");
+
+pub(crate) fn hold_on(cluster: &mut Cluster, nodes: &[&str], condition: Condition) {
+    let since = Some(cluster.now);
+    cluster.repeat(30, |it| nodes.iter().for_each(|node| report(it, node, condition, since)));
+}
+
+fn action(members: &[&str], nodes: &[&str], condition: Condition) -> RemedyAction {
+    let mut cluster = Cluster::new();
+    for node in members {
+        let runs = event(&cluster, node, Kind::Success, signal::RUNS, "etcd");
+        cluster.engine.observe(&Event { component: "etcd".into(), ..runs });
+    }
+    hold_on(&mut cluster, nodes, condition);
+    cluster.only().remedy.action
+}
+
+#[test]
+fn a_cure_is_stated_only_for_one_node_that_no_quorum_needs() {
+    assert_eq!(action(&["n1"], &["n2"], FROZEN), RemedyAction::Reboot);
+    assert_eq!(action(&["n1"], &["n1"], FROZEN), RemedyAction::Unknown);
+    assert_eq!(action(&["n1"], &["n2", "n3"], FROZEN), RemedyAction::Unknown);
+    assert_eq!(action(&["n1"], &["n1"], STOPPED), RemedyAction::Restart);
+}
+
+#[test]
+fn a_reason_that_lacks_its_facts_states_nothing() {
+    assert_eq!(action(&[], &["n2"], ("host.disk-error", "/var", "")), RemedyAction::Unknown);
+}
+
+#[test]
+fn a_log_line_alone_cures_nothing() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(60, |cluster| {
+        cluster.engine.observe(&event(cluster, "n2", Kind::Fault, "host.cgroup-leak", "memory"));
+    });
+    let remedy = &cluster.only().remedy;
+    assert_eq!(remedy.action, RemedyAction::Unknown);
+    assert!(remedy.reason.contains("No check"), "{remedy}");
+}
+
+#[test]
+fn a_new_node_would_fail_to_reach_only_what_every_node_fails_to_reach() {
+    for (count, expected) in [(2, RemedyAction::Unknown), (3, RemedyAction::None)] {
+        let mut cluster = Cluster::new();
+        cluster.repeat(60, |cluster| {
+            for node in &NODES[..count] {
+                cluster.dial(node, Role::Registry, "198.51.100.1:443", Some(Terminal::Timeout));
+            }
+        });
+        assert_eq!(cluster.only().remedy.action, expected);
+    }
+}
