@@ -42,13 +42,21 @@ impl Confirmer {
         Self { diag: SockDiag::open().ok(), skipped: 0, last_skip: 0 }
     }
 
-    /// Called at every poll, with the kernel's count of skips.
-    pub(crate) fn gather(&mut self, overdue: &HashSet<Inode>, skipped: u64, now: u64) -> Evidence {
+    /// Called at every poll. `skipped` reads the kernel's count of skips.
+    pub(crate) fn gather(
+        &mut self,
+        overdue: &HashSet<Inode>,
+        skipped: impl FnOnce() -> u64,
+        now: u64,
+    ) -> Evidence {
+        if let Some(Ok(connecting)) = self.diag.as_mut().map(|it| list_connecting(it, overdue)) {
+            return Evidence::Connecting(connecting);
+        }
+        let skipped = skipped();
         if skipped > self.skipped {
             (self.skipped, self.last_skip) = (skipped, now);
         }
-        let connecting = self.diag.as_mut().and_then(|diag| list_connecting(diag, overdue).ok());
-        connecting.map_or(Evidence::NoSkipSince(self.last_skip), Evidence::Connecting)
+        Evidence::NoSkipSince(self.last_skip)
     }
 }
 
@@ -87,7 +95,7 @@ mod tests {
         let mut confirmer = Confirmer { diag: None, skipped: 0, last_skip: 0 };
         let mut progress = |began, skipped, now| {
             let attempt = Attempt { flow: Flow::default(), began: began * SECOND };
-            let evidence = confirmer.gather(&[1].into(), skipped, now * SECOND);
+            let evidence = confirmer.gather(&[1].into(), || skipped, now * SECOND);
             evidence.progress(1, attempt, now * SECOND)
         };
         assert_eq!(progress(1, 0, 4), Progress::Connecting);

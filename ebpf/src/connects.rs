@@ -94,9 +94,6 @@ pub struct Lost {
     pub trusted: u64,
     /// The same, of programs that had not been judged yet.
     pub unvetted: u64,
-    /// How often the kernel skipped the program, because that CPU was already running it. This
-    /// counts every change of state of every socket on the machine.
-    pub skipped: u64,
     /// Trusted programs' connects whose outcome is unknown, because their end was skipped.
     pub missed_ends: u64,
 }

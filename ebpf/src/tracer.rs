@@ -124,13 +124,8 @@ impl Tracer {
         Ok(Lost {
             trusted: self.lost.get(&LOST_TRUSTED, 0)?,
             unvetted: self.lost.get(&LOST_UNVETTED, 0)?,
-            skipped: self.skipped(),
             missed_ends: self.missed_ends,
         })
-    }
-
-    fn skipped(&self) -> u64 {
-        recursion_misses(&self.program).unwrap_or(0)
     }
 
     /// Reports the `attempts` that are stalled, and deletes those that the kernel program will not.
@@ -153,7 +148,8 @@ impl Tracer {
             }
         }
         let sockets = overdue.iter().map(|(_, socket, _)| *socket).collect();
-        let evidence = self.confirmer.gather(&sockets, self.skipped(), now);
+        let skipped = || recursion_misses(&self.program).unwrap_or(0);
+        let evidence = self.confirmer.gather(&sockets, skipped, now);
         for (map, socket, attempt) in overdue {
             match evidence.progress(socket, attempt, now) {
                 Progress::Connecting => self.flow_counts.stall(socket, attempt, now, report),

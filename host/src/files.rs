@@ -8,6 +8,8 @@ use rustix::fs::{Mode, OFlags, ResolveFlags};
 use yaml_rust2::{Yaml, YamlLoader};
 
 const LARGEST_FILE: u64 = 1 << 20;
+/// With less room to start with, a small file takes several reads.
+const USUAL_FILE: usize = 4 << 10;
 /// Far more than the few hundred in `/etc/ssl/certs`.
 const MOST_ENTRIES: usize = 4096;
 
@@ -37,14 +39,17 @@ impl Files {
         if !file.metadata()?.is_file() {
             return Err(io::ErrorKind::InvalidInput.into());
         }
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(USUAL_FILE);
         file.take(LARGEST_FILE).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
     /// The metadata of what [`bytes`](Self::bytes) would read.
     pub fn metadata(&self, path: impl AsRef<Path>) -> io::Result<fs::Metadata> {
-        self.open(path.as_ref())?.metadata()
+        match self.is_own_root() {
+            true => fs::metadata(self.outside(path)),
+            false => self.open(path.as_ref())?.metadata(),
+        }
     }
 
     /// A regular file as text, if it can be read.
@@ -87,14 +92,22 @@ impl Files {
     /// Opens without waiting on a FIFO, and keeps absolute links inside the root where it can.
     fn open(&self, path: &Path) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let open = || rustix::fs::open(self.outside(path), flags, Mode::empty());
+        if self.is_own_root() {
+            return Ok(open()?.into());
+        }
         let (root, inside) = (File::open(&self.root)?, self.working.join(path));
         rustix::fs::openat2(root, inside, flags, Mode::empty(), ResolveFlags::IN_ROOT)
             .or_else(|error| match error {
                 rustix::io::Errno::NOENT => Err(error),
-                _ => rustix::fs::open(self.outside(path), flags, Mode::empty()),
+                _ => open(),
             })
             .map(File::from)
             .map_err(io::Error::from)
+    }
+
+    fn is_own_root(&self) -> bool {
+        self.root.as_os_str() == "/"
     }
 
     /// `path`, as this process must spell it.

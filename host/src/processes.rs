@@ -3,9 +3,10 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::Duration;
 
 use crate::invocation::assignments;
-use crate::{Files, Invocation, Kind, ProcessVerifier, Program, Stat, systemd};
+use crate::{Files, Invocation, Kind, ProcessVerifier, Program, Stat, stat, systemd};
 
 /// A component's process.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,9 +20,9 @@ pub struct Process {
 }
 
 impl Process {
-    /// Whether it is still there, and has not exited.
-    pub fn is_running(&self) -> bool {
-        start_time(self.pid) == Some(self.started)
+    /// How long ago it started.
+    pub fn age(&self, kernel: &Files) -> Option<Duration> {
+        stat::age(kernel, self.started)
     }
 
     /// The systemd service that it is in, without `.service`.

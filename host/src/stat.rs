@@ -1,6 +1,5 @@
 //! What `/proc/PID/stat` says of a process.
 
-use std::fs;
 use std::time::Duration;
 
 use crate::Files;
@@ -17,10 +16,11 @@ pub struct Stat {
 impl Stat {
     /// That of the process `pid`, where `kernel` holds `/proc`.
     pub fn read(kernel: &Files, pid: u32) -> Option<Self> {
-        Self::parse(&fs::read_to_string(kernel.outside(format!("/proc/{pid}/stat"))).ok()?)
+        Self::parse(&kernel.text(format!("/proc/{pid}/stat"))?)
     }
 
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    /// That of a process whose file holds `text`.
+    pub fn parse(text: &str) -> Option<Self> {
         // The name comes second, in brackets, and may hold anything.
         let mut fields = text.rsplit_once(") ")?.1.split(' ');
         let state = fields.next()?.chars().next().filter(|state| !matches!(state, 'Z' | 'X'))?;
@@ -29,9 +29,13 @@ impl Stat {
 
     /// How long it has run.
     pub fn age(&self, kernel: &Files) -> Option<Duration> {
-        let uptime = fs::read_to_string(kernel.outside("/proc/uptime")).ok()?;
-        let uptime: f64 = uptime.split(' ').next()?.parse().ok()?;
-        let started = self.started as f64 / rustix::param::clock_ticks_per_second() as f64;
-        Duration::try_from_secs_f64((uptime - started).max(0.0)).ok()
+        age(kernel, self.started)
     }
+}
+
+/// The time since `started`, which is in clock ticks since the boot.
+pub(crate) fn age(kernel: &Files, started: u64) -> Option<Duration> {
+    let uptime: f64 = kernel.text("/proc/uptime")?.split(' ').next()?.parse().ok()?;
+    let started = started as f64 / rustix::param::clock_ticks_per_second() as f64;
+    Duration::try_from_secs_f64((uptime - started).max(0.0)).ok()
 }

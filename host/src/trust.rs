@@ -141,8 +141,9 @@ fn is_component(executable: &str, comm: &str, is_root: bool, place: Place) -> bo
 fn live_cgroups(dialler: &Dialler) -> Option<String> {
     let process = Path::new("/proc").join(dialler.pid?.to_string());
     let cgroups = fs::read_to_string(process.join("cgroup")).ok()?;
-    // An exiting process is shown at the root of each v1 hierarchy, and has no command line.
-    let is_running = !fs::read(process.join("cmdline")).ok()?.is_empty();
+    // An exiting process is shown at the root of each v1 hierarchy, and has no memory. Its command
+    // line would tell too, but reading that waits while the process is stuck on a hung mount.
+    let is_running = !fs::read(process.join("statm")).ok()?.starts_with(b"0 ");
     let comm = fs::read_to_string(process.join("comm")).ok()?;
     (is_running && comm.trim_end() == dialler.comm).then_some(cgroups)
 }

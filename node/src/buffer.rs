@@ -21,7 +21,8 @@ use crate::{conditions, network};
 /// Reading pauses at this many different events, until they have been flushed.
 const FULL: usize = 1024;
 const MOST_CHANGES: usize = 256;
-const FOLDING_TIME: Duration = Duration::from_secs(1);
+/// A little under the time between polls, so that one which comes early still flushes.
+const FOLDING_TIME: Duration = Duration::from_millis(900);
 /// A cause that has been quiet for this long is news again.
 const MEMORY: Duration = Duration::from_mins(1);
 
@@ -63,15 +64,23 @@ struct PendingEvents {
 
 impl PendingEvents {
     fn add(&mut self, event: &Event) {
+        if event.signal.kind == Kind::Change {
+            self.note_change(event.clone());
+        }
+        if event.signal.kind != Kind::Activity {
+            self.fold(event);
+        }
+    }
+
+    fn fold(&mut self, event: &Event) {
         let signal = &event.signal;
         self.has_new_cause |= signal.kind == Kind::Fault && !self.causes.contains_key(&signal.name);
-        if signal.kind == Kind::Change {
-            self.changes.drain(..self.changes.len().saturating_sub(MOST_CHANGES - 1));
-            self.changes.push_back(event.clone());
-        }
-        if signal.kind != Kind::Activity {
-            self.unsent.add(event);
-        }
+        self.unsent.add(event);
+    }
+
+    fn note_change(&mut self, change: Event) {
+        self.changes.drain(..self.changes.len().saturating_sub(MOST_CHANGES - 1));
+        self.changes.push_back(change);
     }
 
     /// The events, and how many sightings were dropped.
@@ -109,6 +118,25 @@ impl EventBuffer {
     pub(crate) fn use_catalog(&mut self, catalog: Arc<Catalog>) {
         self.recogniser = Recogniser::new(catalog.clone());
         self.catalog = catalog;
+    }
+
+    /// An empty buffer for a turn on another thread. It takes what is remembered of earlier lines.
+    pub(crate) fn lend(&mut self) -> Self {
+        let mut lent = Self::new(self.node.clone(), Arc::clone(&self.catalog));
+        std::mem::swap(&mut lent.recogniser, &mut self.recogniser);
+        let (network, setup) = (self.network.clone(), self.setup.clone());
+        Self { network, setup, recorder: self.recorder.clone(), ..lent }
+    }
+
+    /// Takes in all that a buffer from [`lend`](Self::lend) has read.
+    pub(crate) fn take_back(&mut self, mut lent: Self) {
+        let (events, losses) = lent.flush(self.flushed);
+        events.iter().for_each(|event| self.pending.fold(event));
+        lent.take_changes().into_iter().for_each(|change| self.pending.note_change(change));
+        self.losses.extend(losses);
+        if Arc::ptr_eq(&lent.catalog, &self.catalog) {
+            self.recogniser = lent.recogniser;
+        }
     }
 
     pub(crate) fn wants(&mut self, raw: &[u8]) -> bool {

@@ -31,6 +31,7 @@ mod scan;
 mod setup;
 mod source;
 mod state;
+mod threaded;
 
 pub use background::{Background, TaskError};
 pub use firstfault_state::Purpose;

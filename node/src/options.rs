@@ -43,6 +43,8 @@ pub enum SourceError {
     Root { path: PathBuf },
     #[error("cannot write to {}: {reason}; check --record", path.display())]
     Record { path: PathBuf, reason: io::Error },
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
 }
 
 /// Where a log is read from when it has no cursor.

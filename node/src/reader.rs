@@ -16,6 +16,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::background::TaskError;
 use crate::buffer::EventBuffer;
 use crate::changes::ChangeSource;
+use crate::clock;
 use crate::files::FileSource;
 use crate::journal::JournalSource;
 use crate::network::{self, NetworkSource};
@@ -26,9 +27,8 @@ use crate::recording::{Reading, Recorder};
 use crate::setup::SetupFilter;
 use crate::source::{Health, Source, SourceHealth};
 use crate::state::StateSource;
+use crate::threaded::ThreadedLog;
 
-/// The logs are polled. Waking for each of a busy node's lines would cost more.
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// After this long without reaching the end of the logs, we are behind.
 const LONGEST_LAG: Duration = Duration::from_secs(5);
 
@@ -137,7 +137,8 @@ impl NodeReader {
             has_more |= read_all(&mut self.logs, &mut self.events);
             if !has_more {
                 self.drained = Some(Instant::now());
-                self.next_poll = Instant::now() + POLL_INTERVAL;
+                // Waking for each of a busy node's lines would cost more than polling.
+                self.next_poll = clock::next_second();
             }
         }
         self.has_more = has_more;
@@ -233,9 +234,12 @@ fn open_logs(
     options: &SourceOptions,
     saved: &Progress,
 ) -> Result<Vec<Box<dyn Source>>, SourceError> {
-    let files = FileSource::open(options, saved.files.as_ref(), LookBack::Recent)?;
-    let journal = JournalSource::open(options, saved.journal.as_ref(), LookBack::Recent)?;
-    Ok(vec![Box::new(journal), Box::new(files)])
+    let (given, cursors) = (options.clone(), saved.files.clone());
+    let files = move || FileSource::open(&given, cursors.as_ref(), LookBack::Recent);
+    let files = ThreadedLog::open("files", files)?;
+    let (given, cursor) = (options.clone(), saved.journal.clone());
+    let journal = move || JournalSource::open(&given, cursor.as_ref(), LookBack::Recent);
+    Ok(vec![Box::new(ThreadedLog::open("journal", journal)?), Box::new(files)])
 }
 
 /// Gives each source one turn, and returns whether any has more.

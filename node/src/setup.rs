@@ -19,7 +19,7 @@ use crate::recording::{Reading, Recorder};
 const LONGEST_SETUP: SignedDuration = SignedDuration::from_secs(15);
 
 /// The default one sees no files, and so leaves nothing out.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct SetupFilter {
     files: Option<Files>,
     /// In a replay: until when each component was found to be waiting.

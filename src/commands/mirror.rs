@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use firstfault_install::{Mirror, Mounts};
@@ -36,7 +36,8 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
 /// Drops `copied` once the first copy is whole.
 fn keep_copying(mut mirror: Mirror, copied: mpsc::Sender<()>) -> anyhow::Result<Infallible> {
     let mounts = Mounts::of_agent()?;
-    let mut update = || mirror.update().iter().for_each(|error| tracing::warn!("{error}"));
+    let mut update =
+        || mirror.update(SystemTime::now()).iter().for_each(|error| tracing::warn!("{error}"));
     update();
     drop(copied);
     loop {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use firstfault_host::{Files, Invocation, Kind, invocation, processes};
 use jiff::Timestamp;
 
-use crate::Report;
+use crate::{Machine, Report};
 
 pub(crate) const NAME: &str = "inventory";
 /// How often the known processes are looked at. That costs the same however many pods there are.
-pub(crate) const PERIOD: Duration = Duration::from_secs(2);
+pub(crate) const PERIOD: Duration = Duration::from_millis(2500);
 /// Finding processes means reading all of `/proc`, so on a steady node it is done this rarely.
 const STEADY_SCAN: u32 = 300;
 /// After a change it is done at every look for this many, and then less and less often.
@@ -66,8 +66,9 @@ impl Inventory {
     }
 
     /// Whether one of its processes has ended since it was read.
-    pub(crate) fn has_lost_a_process(&self) -> bool {
-        self.running.iter().filter_map(|it| it.process.as_ref()).any(|it| !it.is_running())
+    pub(crate) fn has_lost_a_process(&self, machine: &Machine) -> bool {
+        let mut processes = self.running.iter().filter_map(|it| it.process.as_ref());
+        processes.any(|it| machine.stat_of(it).is_none())
     }
 
     /// Whether `other` has the same processes.

@@ -14,6 +14,7 @@ mod files;
 mod inventory;
 mod machine;
 mod once;
+mod open_files;
 pub mod preflight;
 mod report;
 mod resources;

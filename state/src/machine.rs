@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use firstfault_host::Files;
+use firstfault_host::{Files, Process, Stat};
 use firstfault_model::Event;
 
+use crate::open_files::OpenFiles;
 use crate::{Destination, Inventory};
 
 const MOST_CHANGES: usize = 256;
@@ -49,6 +50,7 @@ pub struct Machine {
     inventory: Mutex<Arc<Inventory>>,
     destinations: Mutex<Arc<[Destination]>>,
     changes: Mutex<VecDeque<Event>>,
+    open_files: OpenFiles,
 }
 
 impl Machine {
@@ -64,7 +66,19 @@ impl Machine {
             inventory: Mutex::default(),
             destinations: Mutex::default(),
             changes: Mutex::default(),
+            open_files: OpenFiles::default(),
         }
+    }
+
+    /// One of the kernel's short files that is read at every look, such as a cgroup's.
+    pub(crate) fn sample(&self, path: &str) -> Option<String> {
+        self.open_files.read(&self.kernel, path)
+    }
+
+    /// How `process` stands, unless it has exited.
+    pub(crate) fn stat_of(&self, process: &Process) -> Option<Stat> {
+        let stat = Stat::parse(&self.sample(&format!("/proc/{}/stat", process.pid))?)?;
+        (stat.started == process.started).then_some(stat)
     }
 
     /// Its components, as of a few seconds ago.

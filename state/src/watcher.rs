@@ -36,6 +36,7 @@ struct Shared {
     /// How many changes its logs and files have shown.
     changes: AtomicU64,
     is_stopped: AtomicBool,
+    started: Instant,
     /// How many times the checks were told to look.
     wakes: (Mutex<u64>, Condvar),
 }
@@ -54,7 +55,8 @@ impl Watcher {
         send: impl Fn(Report) + Clone + Send + 'static,
     ) -> io::Result<Self> {
         let (changes, is_stopped, wakes) = Default::default();
-        let shared = Arc::new(Shared { machine, changes, is_stopped, wakes });
+        let shared =
+            Arc::new(Shared { machine, changes, is_stopped, started: Instant::now(), wakes });
         let mut watcher = Self { shared, statuses: Vec::new() };
         let mut gates = Vec::new();
         for check in checks {
@@ -123,14 +125,22 @@ impl Shared {
         self.wakes.1.notify_all();
     }
 
-    /// Sleeps for `period`, or until a wake after the one `seen`. Says whether to go on.
+    /// Sleeps for `period` at most, or until a wake after the one `seen`. Says whether to go on.
     fn sleep(&self, period: Duration, seen: &mut u64) -> bool {
         let (start, (wakes, woken)) = (Instant::now(), &self.wakes);
-        drop(woken.wait_timeout_while(lock(wakes), period, |wakes| wakes == seen));
+        let rest = rest_of(period, start - self.started);
+        drop(woken.wait_timeout_while(lock(wakes), rest, |wakes| wakes == seen));
         thread::sleep(SHORTEST_PERIOD.saturating_sub(start.elapsed()));
         *seen = *lock(wakes);
         !self.is_stopped.load(Relaxed)
     }
+}
+
+/// The time from `elapsed` to the next multiple of `period`. So the checks wake together, which is
+/// cheaper: on an idle node most of a look's time goes to filling the processor's caches.
+fn rest_of(period: Duration, elapsed: Duration) -> Duration {
+    let over = elapsed.as_nanos().checked_rem(period.as_nanos()).unwrap_or_default();
+    period - Duration::from_nanos_u128(over)
 }
 
 /// Runs `work`, and notes how that went. A panic is one lost look, so no file can stop a check.
@@ -186,7 +196,7 @@ fn follow_inventory(shared: &Shared, status: &Mutex<Status>, send: impl Fn(Repor
             send(before.report(Timestamp::now()));
         }
         let known = std::mem::replace(&mut changes, shared.changes.load(Relaxed));
-        if changes != known || before.has_lost_a_process() {
+        if changes != known || before.has_lost_a_process(&shared.machine) {
             schedule.note_change();
         }
         if schedule.is_due(before.running.len()) {

@@ -68,7 +68,7 @@ def hung_mount(lab: Lab, node: int, point: str) -> Iterator[None]:
     mount = [*machine.entering(), "perl", "-e", MOUNT, "fuse", point, options]
     subprocess.run(mount, pass_fds=[fuse], check=True)
     yield
-    silent = [it["name"] for it in lab.product.nodes() if it["state"] != "current"]
+    silent = [it["name"] for it in lab.product.nodes() if it["state"] not in ("current", "blind")]
     lab.failures += [f"the agent on {name} stopped reporting" for name in silent]
     machine.run("perl", "-e", DETACH, point)
     os.close(fuse)

@@ -99,7 +99,7 @@ fn connects_that_interrupt_each_other_on_two_cpus_are_never_stalled() {
         is_done.store(true, Ordering::Relaxed);
     });
     let lost = rig.tracer.lost().unwrap();
-    assert!(lost.missed_ends > 0 && lost.skipped >= lost.missed_ends, "{lost:?}");
+    assert!(lost.missed_ends > 0, "{lost:?}");
     assert!(rig.count(to, Outcome::Established) > 0);
     assert_eq!(rig.count(to, Outcome::Stalled), 0);
 }

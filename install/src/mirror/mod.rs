@@ -8,18 +8,20 @@ mod filter;
 mod mounts;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::mem;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use filter::Filter;
 use firstfault_model::read_text;
 use firstfault_state::MIRRORED_DIR as READINGS;
 pub use mounts::Mounts;
+use versions::{Version, Versions, version_of};
 
 use crate::Error;
 use crate::step::changing;
@@ -55,9 +57,6 @@ const FILES: &[(&str, Filter)] = &[
 /// How many folders a `**` in [`FILES`] stands for, at most. Links are followed, and may form loops.
 const MAX_DEPTH: usize = 3;
 
-/// A file's inode, size and ctime.
-type Version = (u64, u64, i64, i64);
-
 /// Keeps the copy up to date.
 #[derive(Debug)]
 pub struct Mirror {
@@ -65,6 +64,8 @@ pub struct Mirror {
     copy: PathBuf,
     /// The version that each copy was made from, if this process made it.
     copied: BTreeMap<PathBuf, Option<Version>>,
+    /// What the last search saw.
+    versions: Versions,
     /// The errors of the last update.
     errors: BTreeSet<String>,
 }
@@ -86,23 +87,18 @@ impl Mirror {
         }
         let copies = find(copy, "*/**/*").filter(|(path, _)| !path.starts_with(READINGS));
         let copied = copies.map(|(path, _)| (path, None)).collect();
-        Ok(Self { root: root.to_owned(), copy: copy.to_owned(), copied, errors: BTreeSet::new() })
+        let (versions, errors) = (Versions::new(SystemTime::UNIX_EPOCH), BTreeSet::new());
+        Ok(Self { root: root.to_owned(), copy: copy.to_owned(), copied, versions, errors })
     }
 
     /// Copies what has changed, and removes what is gone. What fails is tried again next time,
     /// but its error is returned only once, so that a full disk does not flood the journal.
     #[must_use]
-    pub fn update(&mut self) -> Vec<Error> {
-        let mut wanted = BTreeMap::new();
-        for &(pattern, filter) in FILES {
-            // A file that is plainly a key is not even opened.
-            let files = expand(pattern)
-                .flat_map(|pattern| find(&self.root, &pattern))
-                .filter(|(path, _)| path.extension().is_none_or(|extension| extension != "key"));
-            for (path, metadata) in files {
-                wanted.entry(path).or_insert((metadata, filter));
-            }
+    pub fn update(&mut self, now: SystemTime) -> Vec<Error> {
+        if self.errors.is_empty() && self.versions.are_current(now) {
+            return Vec::new();
         }
+        let wanted = self.search(now);
 
         let mut errors = Vec::new();
         // Folders stay, since removing one would detach what the agent's unit mounts on it.
@@ -111,8 +107,7 @@ impl Mirror {
             errors.extend(fs::remove_file(&path).map_err(changing(&path)).err());
         }
         for (path, (metadata, filter)) in wanted {
-            let version =
-                Some((metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()));
+            let version = Some(version_of(&metadata));
             if self.copied.get(&path) != Some(&version) {
                 match self.copy_file(&path, &metadata, filter) {
                     Ok(()) => drop(self.copied.insert(path, version)),
@@ -123,6 +118,31 @@ impl Mirror {
         let known = mem::replace(&mut self.errors, errors.iter().map(Error::to_string).collect());
         errors.retain(|error| !known.contains(&error.to_string()));
         errors
+    }
+
+    /// The files to copy. It notes the folders first, so that what is added meanwhile changes one.
+    fn search(&mut self, now: SystemTime) -> BTreeMap<PathBuf, (Metadata, Filter)> {
+        self.versions = Versions::new(now);
+        let patterns =
+            FILES.iter().flat_map(|&(all, filter)| expand(all).map(move |it| (it, filter)));
+        let patterns: Vec<_> = patterns.collect();
+        let folders =
+            patterns.iter().flat_map(|(pattern, _)| Path::new(pattern).ancestors().skip(1));
+        for folder in BTreeSet::from_iter(folders) {
+            let found = entries(&self.root, folder).filter(|(_, metadata)| metadata.is_dir());
+            found.for_each(|(path, metadata)| self.versions.add(path, &metadata));
+        }
+        let mut wanted = BTreeMap::new();
+        for (pattern, filter) in &patterns {
+            // A file that is plainly a key is not even opened.
+            let files = find(&self.root, pattern)
+                .filter(|(path, _)| path.extension().is_none_or(|extension| extension != "key"));
+            for (path, metadata) in files {
+                self.versions.add(self.root.join(&path), &metadata);
+                wanted.entry(path).or_insert((metadata, *filter));
+            }
+        }
+        wanted
     }
 
     fn copy_file(&self, path: &Path, metadata: &Metadata, filter: Filter) -> Result<(), Error> {
@@ -153,10 +173,15 @@ fn expand(pattern: &str) -> impl Iterator<Item = String> {
 
 /// The regular files that match `pattern`, as paths below `root`.
 fn find<'a>(root: &'a Path, pattern: &str) -> impl Iterator<Item = (PathBuf, Metadata)> + use<'a> {
-    let pattern = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
-    let paths = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten();
-    paths.filter_map(move |path| {
-        let metadata = fs::metadata(&path).ok().filter(Metadata::is_file)?;
+    let files = entries(root, Path::new(pattern)).filter(|(_, metadata)| metadata.is_file());
+    files.filter_map(move |(path, metadata)| {
         Some((path.strip_prefix(root).ok()?.to_owned(), metadata))
     })
+}
+
+/// All that matches `pattern` below `root`.
+fn entries(root: &Path, pattern: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
+    let pattern = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
+    let paths = glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten();
+    paths.filter_map(|path| fs::metadata(&path).ok().map(|metadata| (path, metadata)))
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -19,6 +20,11 @@ const KUBECONFIG: &str = "\
 clusters: [{name: a, cluster: {server: 'https://192.0.2.1:6443'}}]
 users: [{name: a, user: {client-key-data: SECRET, token: SECRET}}]
 ";
+
+/// So late that the mirror believes the versions of files that were written just now.
+fn now() -> SystemTime {
+    SystemTime::now() + Duration::from_hours(1)
+}
 
 struct Scratch {
     root: TempDir,
@@ -40,7 +46,7 @@ impl Scratch {
     }
 
     fn seen(&mut self, path: &str) -> Option<String> {
-        assert!(self.mirror.update().is_empty());
+        assert!(self.mirror.update(now()).is_empty());
         fs::read_to_string(self.copy.path().join(path)).ok()
     }
 }
@@ -164,7 +170,7 @@ fn a_copy_that_fails_is_reported_once_and_tried_until_it_works() {
     let obstacle = scratch.copy.path().join("etc/kubernetes/ca.crt");
     fs::create_dir(&obstacle).unwrap();
     scratch.write("etc/kubernetes/ca.crt", CERTIFICATE);
-    assert_eq!([(); 2].map(|()| scratch.mirror.update().len()), [1, 0]);
+    assert_eq!([(); 2].map(|()| scratch.mirror.update(now()).len()), [1, 0]);
     fs::remove_dir(obstacle).unwrap();
     assert_eq!(scratch.seen("etc/kubernetes/ca.crt").unwrap(), CERTIFICATE);
 }
@@ -176,7 +182,7 @@ fn what_went_while_the_mirror_was_stopped_is_removed() {
     assert!(scratch.seen("etc/kubernetes/pki/ca.crt").is_some());
     fs::remove_dir_all(scratch.root.path().join("etc")).unwrap();
     let mut restarted = Mirror::between(scratch.root.path(), scratch.copy.path()).unwrap();
-    assert!(restarted.update().is_empty());
+    assert!(restarted.update(now()).is_empty());
     assert_eq!(find(scratch.copy.path(), "**/*").count(), 0);
 }
 

@@ -36,7 +36,7 @@ use crate::progress::{FileCursor, FileCursors, Loss, Progress};
 use crate::source::{Health, Inputs, RecentProblem, Source, SourceHealth};
 
 const MOST_FILES: usize = 256;
-const SEARCH_INTERVAL: Duration = Duration::from_secs(2);
+const SEARCH_INTERVAL: Duration = Duration::from_millis(2500);
 /// How long a file that was moved away or deleted may be quiet before it is closed.
 const LINGER: Duration = Duration::from_secs(15);
 

@@ -21,6 +21,7 @@ use super::roles::Roles;
 use super::settings::Settings;
 use super::{Options, Status, Tracing, alive};
 use crate::background::on_own_thread;
+use crate::clock;
 
 const ROUND: Duration = Duration::from_secs(1);
 const ALIVE_EVERY: Duration = Duration::from_secs(20);
@@ -87,8 +88,8 @@ impl Task {
     }
 
     pub(super) async fn run(mut self, mut notices: mpsc::Receiver<Notice>) {
-        let mut rounds = tokio::time::interval(ROUND);
-        rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut rounds = tokio::time::interval_at(clock::next_second() - ROUND, ROUND);
+        rounds.set_missed_tick_behavior(MissedTickBehavior::Skip);
         while !self.dials.is_closed() {
             tokio::select! {
                 _ = rounds.tick() => self.round().await,

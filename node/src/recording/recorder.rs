@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use firstfault_journal::Entry;
 use jiff::Timestamp;
@@ -32,9 +33,12 @@ const OMITTED_FIELDS: [&str; 14] = [
     "TID",
 ];
 
-/// The default one is off, and costs a branch for each reading.
-#[derive(Default)]
-pub(crate) struct Recorder {
+/// The default one is off, and costs a branch for each reading. Clones write to the same file.
+#[derive(Clone, Default)]
+pub(crate) struct Recorder(Option<Arc<Mutex<Writer>>>);
+
+struct Writer {
+    /// `None` after an error.
     file: Option<BufWriter<File>>,
     /// When the present turn began.
     turn: Option<Timestamp>,
@@ -48,23 +52,21 @@ impl Recorder {
         if file.metadata()?.len() > 0 {
             file.write_all(b"\n")?;
         }
-        let mut recorder = Self { file: Some(BufWriter::new(file)), ..Self::default() };
-        recorder.record(|| Reading::Start);
-        recorder.end_turn();
-        Ok(recorder)
+        let file = Some(BufWriter::new(file));
+        let mut writer = Writer { file, turn: None, field_sets: HashMap::new() };
+        writer.write(Reading::Start);
+        writer.end_turn();
+        Ok(Self(Some(Arc::new(Mutex::new(writer)))))
     }
 
     pub(crate) fn is_on(&self) -> bool {
-        self.file.is_some()
+        self.0.is_some()
     }
 
     pub(crate) fn record(&mut self, reading: impl FnOnce() -> Reading) {
-        let Some(file) = &mut self.file else { return };
-        let line =
-            Recorded { at: *self.turn.get_or_insert_with(Timestamp::now), reading: reading() };
-        let written = serde_json::to_writer(&mut *file, &line).map_err(io::Error::from);
-        let written = written.and_then(|()| file.write_all(b"\n"));
-        self.stop_on_error(written);
+        if let Some(mut writer) = self.writer() {
+            writer.write(reading());
+        }
     }
 
     pub(crate) fn record_entry(&mut self, entry: &mut Entry<'_>) {
@@ -77,13 +79,34 @@ impl Recorder {
                 name => _ = fields.entry(name.to_owned()).or_insert_with(value),
             }
         });
-        let Some(message) = message else { return };
-        let fields = self.number_of(fields);
-        self.record(|| Reading::Journal { time: entry.realtime(), fields, message });
+        if let (Some(message), Some(mut writer)) = (message, self.writer()) {
+            let fields = writer.number_of(fields);
+            writer.write(Reading::Journal { time: entry.realtime(), fields, message });
+        }
     }
 
     /// Writes out what the turn recorded, so that a killed process loses one turn at most.
     pub(crate) fn end_turn(&mut self) {
+        if let Some(mut writer) = self.writer() {
+            writer.end_turn();
+        }
+    }
+
+    fn writer(&self) -> Option<MutexGuard<'_, Writer>> {
+        self.0.as_ref()?.lock().ok()
+    }
+}
+
+impl Writer {
+    fn write(&mut self, reading: Reading) {
+        let Some(file) = &mut self.file else { return };
+        let line = Recorded { at: *self.turn.get_or_insert_with(Timestamp::now), reading };
+        let written = serde_json::to_writer(&mut *file, &line).map_err(io::Error::from);
+        let written = written.and_then(|()| file.write_all(b"\n"));
+        self.stop_on_error(written);
+    }
+
+    fn end_turn(&mut self) {
         if let (Some(_), Some(file)) = (self.turn.take(), &mut self.file) {
             let flushed = file.flush();
             self.stop_on_error(flushed);
@@ -98,7 +121,7 @@ impl Recorder {
             self.field_sets.clear();
         }
         let number = self.field_sets.len();
-        self.record(|| Reading::Fields(number, fields.clone()));
+        self.write(Reading::Fields(number, fields.clone()));
         self.field_sets.insert(fields, number);
         number
     }

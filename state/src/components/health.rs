@@ -36,7 +36,7 @@ impl Check for Health {
     }
 
     fn period(&self) -> Duration {
-        Duration::from_secs(6)
+        Duration::from_secs(5)
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {

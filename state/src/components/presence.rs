@@ -36,7 +36,7 @@ impl Check for Presence {
     }
 
     fn period(&self) -> Duration {
-        Duration::from_secs(if self.debouncer.suspects.is_empty() { 4 } else { 2 })
+        Duration::from_secs(if self.debouncer.suspects.is_empty() { 5 } else { 2 })
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {

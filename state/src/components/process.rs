@@ -32,10 +32,8 @@ impl<'a> Live<'a> {
     pub(super) fn all(machine: &Machine, inventory: &'a Inventory) -> Vec<Self> {
         let live = |invocation: &'a Invocation| {
             let (component, process) = (invocation.program.component, invocation.process.as_ref()?);
-            let stat = Stat::read(&machine.kernel, process.pid)?;
-            let supervisor = supervisor(component, process);
-            let live = Self { component, invocation, process, stat, supervisor };
-            (stat.started == process.started).then_some(live)
+            let (stat, supervisor) = (machine.stat_of(process)?, supervisor(component, process));
+            Some(Self { component, invocation, process, stat, supervisor })
         };
         inventory.running.iter().filter_map(live).collect()
     }

@@ -1,7 +1,6 @@
 //! A process that exists and cannot run: stopped by a signal, frozen, or stuck in the kernel.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::thread;
 use std::time::Duration;
 
@@ -74,7 +73,7 @@ fn frozen(machine: &Machine, live: &Live) -> Option<Condition> {
 
 /// The file that thaws its cgroup, if that is frozen.
 fn freezer(machine: &Machine, live: &Live) -> Option<String> {
-    let read = |path: String| fs::read_to_string(machine.kernel.outside(path)).ok();
+    let read = |path: String| machine.sample(&path);
     // It may have been moved since it was found.
     let cgroups = read(format!("/proc/{}/cgroup", live.process.pid))?;
     let is_hybrid = cgroups.lines().count() > 1;

@@ -4,7 +4,7 @@
 //! each answer to a file in its copy of that folder. The agent can ask it for nothing.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
@@ -19,6 +19,7 @@ pub const MIRRORED_DIR: &str = "var/lib/firstfault-mirror";
 const COPY_MOUNT: [&str; 2] = ["/firstfault-mirror/var/lib", "/var/lib"];
 /// Each file is padded to this size and rewritten in place, so a full `/run` can still be reported.
 const FILE_SIZE: usize = 8 << 10;
+const SHORTEST_PERIOD: Duration = Duration::from_millis(2500);
 const STALE_AFTER: SignedDuration = SignedDuration::from_mins(2);
 
 type Answer = Result<Vec<Condition>, CannotTell>;
@@ -86,8 +87,9 @@ impl Check for Subscriber {
     }
 
     fn period(&self) -> Duration {
+        let period = self.check.period();
         // The mirror's own period has passed already.
-        if self.is_mirrored == Some(true) { self.check.period() / 2 } else { self.check.period() }
+        if self.is_mirrored == Some(true) { (period / 2).max(SHORTEST_PERIOD) } else { period }
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Answer {
@@ -108,15 +110,15 @@ fn is_sandboxed(machine: &Machine) -> bool {
 }
 
 fn read(path: &Path, now: Timestamp) -> io::Result<Answer> {
-    let mut file = File::open(path)?;
+    let file = File::open(path)?;
     file.lock_shared()?;
     let written = Timestamp::try_from(file.metadata()?.modified()?).map_err(io::Error::other)?;
     if now.duration_since(written) > STALE_AFTER {
         return Err(io::Error::other("the last is over 2 minutes old"));
     }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(serde_json::from_slice(bytes.trim_ascii_end())?)
+    // This stops at the padding.
+    let mut answers = serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter();
+    Ok(answers.next().ok_or(io::ErrorKind::UnexpectedEof)??)
 }
 
 #[cfg(test)]

@@ -9,7 +9,6 @@ mod processes;
 mod tables;
 mod text;
 
-use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -35,12 +34,9 @@ fn unsandboxed_checks() -> Vec<Box<dyn Check>> {
     ]
 }
 
-/// A file in `/proc` or `/sys`. This takes fewer system calls than [`Files::text`].
-///
-/// [`Files::text`]: firstfault_host::Files::text
+/// A file in `/proc` or `/sys`. A process's name in it may be any bytes.
 fn read(machine: &Machine, path: impl AsRef<Path>) -> Option<String> {
-    let bytes = fs::read(machine.kernel.outside(path)).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(String::from_utf8_lossy(&machine.kernel.bytes(path).ok()?).into_owned())
 }
 
 /// The number in such a file. `max` is none.

@@ -24,7 +24,7 @@ impl Check for NetworkSettings {
     }
 
     fn period(&self) -> Duration {
-        Duration::from_secs(4)
+        Duration::from_secs(5)
     }
 
     fn run(&mut self, machine: &Machine, _: Timestamp) -> Result<Vec<Condition>, CannotTell> {

@@ -76,7 +76,8 @@ impl<T: Clone> Tracked<T> {
                 (parsed, reader.newest)
             });
 
-        let started = process.and_then(|process| start_time(machine, process, now));
+        let started =
+            process.and_then(|process| now.checked_sub(process.age(&machine.kernel)?).ok());
         let is_up = started.is_some_and(|started| now.duration_since(started) >= STARTUP);
         let is_unchanged = started.is_some_and(|started| {
             changed.is_none_or(|changed| changed.duration_since(started) <= SLACK)
@@ -116,10 +117,4 @@ fn as_its_unit_says(machine: &Machine, component: &str) -> Option<Invocation> {
         Some(arguments) => Some(Invocation { arguments, ..bare }),
         None => machine.purpose.map(|_| bare),
     }
-}
-
-fn start_time(machine: &Machine, process: &Process, now: Timestamp) -> Option<Timestamp> {
-    let uptime = super::uptime(machine)?;
-    let ticks = process.started as f64 / rustix::param::clock_ticks_per_second() as f64;
-    now.checked_sub(uptime.checked_sub(SignedDuration::try_from_secs_f64(ticks).ok()?)?).ok()
 }

@@ -1,11 +1,12 @@
 """A node runs out of something. No Jobs run, so little or nothing is logged."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .. import packaged, shortages, steps
 from ..scenario import Expect, Fault, Scenario, Step
 
-KUBELET, IMAGES = "/var/lib/kubelet", "/var/lib/containerd"
+KUBELET, IMAGES, POD_LOGS = "/var/lib/kubelet", "/var/lib/containerd", "/var/log/pods"
 VOLUME = f"{KUBELET}/plugins/files.csi.example/globalmount"
 
 
@@ -58,6 +59,15 @@ SCENARIOS = [
     ),
     _scenario("mount-hung", HANG, IS_HUNG),
     _scenario("mount-hung-packaged", HANG, IS_HUNG, is_packaged=True),
+    # It lasts until the agent's blindness would be an incident of its own.
+    replace(
+        _scenario(
+            "log-mount-hung",
+            shortages.hung_mount(2, POD_LOGS),
+            _state("host.mount-hung", 2, POD_LOGS),
+        ),
+        stays=75,
+    ),
     _scenario(
         "volume-hung",
         shortages.hung_mount(3, VOLUME),

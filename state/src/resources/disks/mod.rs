@@ -68,7 +68,7 @@ impl Check for Filesystems {
     }
 
     fn period(&self) -> Duration {
-        Duration::from_secs(3)
+        Duration::from_millis(2500)
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {

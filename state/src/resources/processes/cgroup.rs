@@ -3,7 +3,6 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::Machine;
-use crate::resources::{number, read};
 
 const ROOT: &str = "/sys/fs/cgroup";
 
@@ -53,11 +52,11 @@ impl Cgroup {
     }
 
     pub(super) fn read(&self, machine: &Machine, file: &str) -> Option<String> {
-        read(machine, self.file(file))
+        machine.sample(&self.file(file))
     }
 
     pub(super) fn number(&self, machine: &Machine, file: &str) -> Option<u64> {
-        number(machine, self.file(file))
+        self.read(machine, file)?.trim().parse().ok()
     }
 
     pub(super) fn file(&self, name: &str) -> String {

@@ -83,7 +83,7 @@ impl Gauge {
         pid: u32,
         now: Timestamp,
     ) -> Vec<Condition> {
-        let cgroups = &read(machine, format!("/proc/{pid}/cgroup")).unwrap_or_default();
+        let cgroups = &machine.sample(&format!("/proc/{pid}/cgroup")).unwrap_or_default();
         let open: Vec<_> = self.open.iter().map(|(condition, _)| condition.clone()).collect();
         let look = &Look { machine, component, pid, cgroups, now, open: &open };
         let (cpu, io) = (self.cpu_time(look), look.pressure("io"));

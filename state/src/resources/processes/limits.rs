@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::cgroup::{Cgroup, Limiters};
-use crate::resources::{consumers, field, is_full, read, tables};
+use crate::resources::{consumers, field, is_full, tables};
 use crate::{CannotTell, Check, Condition, Machine};
 
 const PIDS: &str = "host.pid-limit";
@@ -41,7 +41,7 @@ impl Check for Limits {
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
         for (component, pid) in super::running(machine) {
-            let Some(cgroups) = read(machine, format!("/proc/{pid}/cgroup")) else { continue };
+            let Some(cgroups) = machine.sample(&format!("/proc/{pid}/cgroup")) else { continue };
             let watched = self.components.entry(component).or_default();
             if watched.pid != pid {
                 (watched.pid, watched.first_seen) = (pid, now);
@@ -85,10 +85,10 @@ impl Watched {
     }
 
     fn files(&self, machine: &Machine, component: &str, pid: u32) -> Option<Condition> {
-        let limit = field(&read(machine, format!("/proc/{pid}/limits"))?, "Max open files")?;
+        let limit = field(&machine.sample(&format!("/proc/{pid}/limits"))?, "Max open files")?;
         let is_full = |used: &u64| is_full(*used, limit, self.was(FILES));
         // Counting may mean listing. The size of the table of descriptors is a cheap upper bound.
-        field(&read(machine, format!("/proc/{pid}/status"))?, "FDSize:").filter(is_full)?;
+        field(&machine.sample(&format!("/proc/{pid}/status"))?, "FDSize:").filter(is_full)?;
         let used = consumers::open_files(machine, pid).filter(is_full)?;
         let text =
             format!("{component} (process {pid}) has {used} files open, and may have {limit}");

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use super::gauge::{CPU, Gauge, IO, MEMORY};
 use super::meter::pressure;
+use crate::resources::consumers;
 use crate::resources::text::percent;
-use crate::resources::{consumers, read};
 use crate::{CannotTell, Check, Condition, Machine, Mode};
 
 /// The time between the two samples of a single look.
@@ -61,7 +61,8 @@ impl Starvation {
     /// A busy node is under pressure all day, so that alone is no fault.
     fn hint(&self, machine: &Machine, hint: &(&str, &str, &str, f64)) -> Option<Condition> {
         let &(resource, cause, line, high) = hint;
-        let share = pressure(&read(machine, format!("/proc/pressure/{resource}"))?, line, "avg60")?;
+        let share =
+            pressure(&machine.sample(&format!("/proc/pressure/{resource}"))?, line, "avg60")?;
         let was_high = self.hints.iter().any(|known| known.cause == cause);
         (share >= if was_high { high / 2.0 } else { high }).then(|| {
             let text =
@@ -79,7 +80,7 @@ impl Check for Starvation {
     fn period(&self) -> Duration {
         // A first sample is waiting for its second.
         let is_measuring = self.gauges.values().any(Gauge::is_measuring);
-        Duration::from_secs(if is_measuring { 3 } else { 4 })
+        Duration::from_secs(if is_measuring { 3 } else { 5 })
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
