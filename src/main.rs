@@ -2,6 +2,7 @@
 
 #[cfg(target_env = "gnu")]
 mod allocator;
+mod code_pages;
 mod commands;
 mod logging;
 mod moment;

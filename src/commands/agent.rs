@@ -141,6 +141,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         if let Some(address) = agent.metrics_address() {
             tracing::info!("serving metrics on {address}");
         }
+        tokio::spawn(crate::code_pages::release_after_startup());
         agent.run(stop).await?;
         Ok(ExitCode::SUCCESS)
     })
