@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from tests.lab.shell import LabError
 
-from . import agent, collector, diagnose, engine, growth, kernel, limits, node, soak
+from . import agent, collector, diagnose, engine, growth, kernel, limits, node, packets, soak
 from .settings import REPOSITORY, BenchError, Row, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
@@ -22,6 +22,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "paste": diagnose.paste,
     "limits": limits.limits,
     "kernel": kernel.kernel,
+    "packets": packets.packets,
     "collector": collector.collector,
     "engine": engine.engine,
     "growth": growth.growth,

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use firstfault_catalog::Catalog;
-use firstfault_ebpf::LoadError;
+use firstfault_ebpf::{DropTracer, LoadError};
 use firstfault_node::network::{self, Survey};
 use firstfault_node::{Findings, Health, NodeReader, Progress, SourceOptions, StateReader};
 use firstfault_proto::client::Target;
 use firstfault_proto::v1::{Hello, IngestRequest};
+use firstfault_sockets::SockDiag;
 use jiff::{SignedDuration, Timestamp};
 use rustix::thread::{CapabilitySet, capabilities};
 
@@ -49,6 +50,7 @@ fn check(name: &'static str, verdict: Verdict, detail: impl Into<String>) -> Che
 pub fn check_machine(options: &SourceOptions, catalog: Arc<Catalog>) -> Vec<Check> {
     let Survey { ebpf, endpoints } = network::survey(&options.root);
     let mut checks = kernel(&ebpf);
+    checks.extend([drops(ebpf.is_ok()), sockets()]);
     checks.extend(logs(options, Arc::clone(&catalog)));
     checks.push(state(options, catalog));
     let describe = |it: &network::KnownEndpoint| {
@@ -98,6 +100,25 @@ fn kernel(loaded: &Result<(), LoadError>) -> Vec<Check> {
         }
     };
     vec![kernel, btf, capable, ebpf]
+}
+
+fn drops(has_ebpf: bool) -> Check {
+    let lack = match has_ebpf.then(DropTracer::start) {
+        Some(Ok(_)) => return check("drops", Verdict::Ok, "the kernel says why it drops a packet"),
+        Some(Err(error)) => error.to_string(),
+        None => "off, as above".to_owned(),
+    };
+    check("drops", Verdict::Limited, format!("{lack}; a firewall here shows only as a timeout"))
+}
+
+fn sockets() -> Check {
+    match SockDiag::open().and_then(|mut kernel| kernel.connecting()) {
+        Ok(_) => check("sockets", Verdict::Ok, "readable, so loss and stuck connections are seen"),
+        Err(error) => {
+            let cure = "allow AF_NETLINK, and run `modprobe tcp_diag`";
+            check("sockets", Verdict::Limited, format!("cannot list TCP sockets ({error}); {cure}"))
+        }
+    }
 }
 
 fn logs(options: &SourceOptions, catalog: Arc<Catalog>) -> Vec<Check> {

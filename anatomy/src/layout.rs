@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use firstfault_model::Role;
 use serde::Deserialize;
 
 use crate::{DataFolder, TlsEnd};
@@ -26,6 +27,8 @@ pub struct Layout {
     pub settings: Vec<String>,
     /// How the names of its packages begin, and of its files in folders that all share.
     pub packages: Vec<String>,
+    /// The ports that it usually serves, by the role in which they are dialled.
+    pub serves: BTreeMap<Role, u16>,
     /// The ends of its TLS connections.
     pub tls: Vec<TlsEnd>,
     /// Text in the paths of the certificates that it renews by itself.

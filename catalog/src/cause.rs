@@ -57,6 +57,10 @@ pub struct Cause {
     pub explains: Vec<String>,
     /// The causes that it produces on any node, likewise.
     pub explains_everywhere: Vec<String>,
+    /// What makes a fault of it where a check gives only a hint, with the connections that it cuts.
+    pub confirmed_by: Vec<Confirmation>,
+    /// The check that would have found something, had the fault been at either end.
+    pub ruled_out_by: Option<String>,
     /// What makes separate incidents of it.
     pub one_per: OnePer,
     #[serde(rename = "rule")]
@@ -115,6 +119,16 @@ pub enum Lasts {
     UntilRecovery,
 }
 
+/// What shows that connections which are cut are the cluster's own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Confirmation {
+    /// A component fails on them.
+    Symptom,
+    /// Their other end is a node that is up.
+    Peer,
+}
+
 /// What makes separate incidents of one cause.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -165,6 +179,8 @@ impl Default for Cause {
             missing: None,
             explains: Vec::new(),
             explains_everywhere: Vec::new(),
+            confirmed_by: Vec::new(),
+            ruled_out_by: None,
             one_per: OnePer::Place,
             rules: Vec::new(),
             recovery_rules: Vec::new(),

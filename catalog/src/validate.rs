@@ -20,9 +20,11 @@ use crate::{Recogniser, UNKNOWN};
 const GIVEN_NAMES: &[&str] = &[
     "cause",
     "component",
+    "far_end",
     "node",
     "nodes",
     "offset",
+    "only_node",
     "others",
     "servers",
     "subject",

@@ -11,8 +11,9 @@ typedef unsigned long long u64;
 #define INLINE static inline __attribute__((always_inline))
 
 enum { AF_INET = 2, IPPROTO_TCP = 6 };
-enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2, TCP_CLOSE = 7 };
-enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_PERCPU_ARRAY = 6 };
+enum { TCP_ESTABLISHED = 1, TCP_SYN_SENT = 2, TCP_TIME_WAIT = 6, TCP_CLOSE = 7, TCP_NEW_SYN_RECV = 12 };
+enum { ETH_P_IP = 0x0800, ETH_P_IPV6 = 0x86dd, IP_OFFSET = 0x1fff, TCP_FLAG_SYN = 2 };
+enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_PERCPU_ARRAY = 6, BPF_MAP_TYPE_LRU_HASH = 9 };
 enum { BPF_ANY = 0, BPF_NOEXIST = 1 };
 
 static void *(*bpf_map_lookup_elem)(void *map, const void *key) = (void *)1;
@@ -43,6 +44,39 @@ static long (*bpf_probe_read_kernel_str)(void *to, u32 size, const void *from) =
 	})
 
 #define HAS_FIELD(field) __builtin_preserve_field_info(field, 2)
+#define HAS_REASON(name) __builtin_preserve_enum_value(*(enum skb_drop_reason *)name, 0)
+#define REASON(name) __builtin_preserve_enum_value(*(enum skb_drop_reason *)name, 1)
+
+enum skb_drop_reason {
+	SKB_DROP_REASON_NETFILTER_DROP = 1,
+	SKB_DROP_REASON_TC_INGRESS,
+	SKB_DROP_REASON_TC_EGRESS,
+	SKB_DROP_REASON_BPF_CGROUP_EGRESS,
+	SKB_DROP_REASON_IP_RPFILTER,
+	SKB_DROP_REASON_IP_OUTNOROUTES,
+	SKB_DROP_REASON_IP_INNOROUTES,
+};
+
+// As on the wire, so the same in every kernel.
+struct ipv4_header {
+	u8 version_and_words, service;
+	u16 length, id, fragment;
+	u8 hops, protocol;
+	u16 checksum;
+	u32 source, destination;
+};
+struct ipv6_header {
+	u32 version_and_flow;
+	u16 length;
+	u8 next_header, hops;
+	u32 source[4], destination[4];
+};
+struct tcp_header {
+	u16 source, destination;
+	u32 sequence, acknowledged;
+	u8 words, flags;
+	u16 window;
+};
 
 // Indexed by hand, since CO-RE cannot relocate a variable index.
 struct pid_in_namespace {
@@ -58,17 +92,33 @@ typedef struct { struct net *net; } possible_net_t;
 struct in6_addr { union { u32 u6_addr32[4]; } in6_u; };
 struct sock_common {
 	u32 skc_daddr;
+	u32 skc_rcv_saddr;
 	u16 skc_dport;
+	u16 skc_num;
+	unsigned char skc_state;
 	unsigned short skc_family;
 	possible_net_t skc_net;
 	struct in6_addr skc_v6_daddr;
+	struct in6_addr skc_v6_rcv_saddr;
 };
-struct sk_buff { char cb[48]; };
+struct net_device { possible_net_t nd_net; };
+struct sk_buff {
+	struct net_device *dev;
+	struct sock *sk;
+	char cb[48];
+	unsigned int len;
+	int skb_iif;
+	u16 protocol;
+	u16 network_header;
+	unsigned char *head;
+};
+typedef struct { u32 val; } kuid_t;
 struct sk_buff_head { struct sk_buff *next; u32 qlen; };
 struct sock {
 	struct sock_common __sk_common;
 	struct sk_buff_head sk_error_queue;
 	u16 sk_protocol;
+	kuid_t sk_uid;
 	int sk_err;
 	int sk_err_soft;
 	struct socket *sk_socket;

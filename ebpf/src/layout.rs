@@ -78,6 +78,8 @@ macro_rules! plain_data {
         unsafe impl aya::Pod for $name {}
     )*};
 }
+pub(crate) use plain_data;
+
 plain_data!(Identity, Introduction, Attempt, TallyKey, Tally);
 
 impl Introduction {

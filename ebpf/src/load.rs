@@ -4,6 +4,7 @@ use std::error::Error;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Mutex;
 use std::{fs, io};
 
 use aya::maps::HashMap;
@@ -16,12 +17,12 @@ use crate::layout::{self, Name};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../kernel/connects.o");
 const PROGRAM: &str = "on_state";
-const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
+pub(crate) const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 const OLDEST_KERNEL: (u32, u32) = (5, 8);
 
 pub(crate) type Cause = Box<dyn Error + Send + Sync>;
 
-/// Why connects cannot be traced here. Each message ends with the cure.
+/// Why a program cannot run here. Each message ends with the cure.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
     /// The kernel predates what the program needs.
@@ -36,6 +37,9 @@ pub enum LoadError {
          use one built with CONFIG_DEBUG_INFO_BTF=y"
     )]
     NoBtf,
+    /// The kernel does not say why it drops a packet.
+    #[error("this kernel does not say why it drops a packet; that takes Linux 5.18 or later")]
+    NoDropReasons,
     /// We may not load programs.
     #[error("not permitted to load eBPF programs; run as root, or with CAP_BPF and CAP_PERFMON")]
     NoPermission,
@@ -52,6 +56,14 @@ pub enum LoadError {
 
 /// The program, attached, and watching `programs`.
 pub(crate) fn load(programs: &[&str]) -> Result<Ebpf, LoadError> {
+    checked(|| attach(programs))
+}
+
+/// Runs `attach` if this machine allows it, and otherwise says what it lacks.
+pub(crate) fn checked<T>(attach: impl FnOnce() -> Result<T, Cause>) -> Result<T, LoadError> {
+    // Each load takes tens of megabytes for a moment, so they take turns.
+    static LOADING: Mutex<()> = Mutex::new(());
+    let _turn = LOADING.lock();
     let release = rustix::system::uname().release().to_string_lossy().into_owned();
     // Enterprise kernels backport what we need, so an old one with BTF gets its chance.
     let unless_old = |error| match is_old(&release) {
@@ -65,7 +77,7 @@ pub(crate) fn load(programs: &[&str]) -> Result<Ebpf, LoadError> {
         return Err(LoadError::NoPermission);
     }
     allow_locked_memory();
-    let loaded = attach(programs);
+    let loaded = attach();
     return_freed_memory();
     loaded.map_err(|cause| match is_denial(cause.as_ref()) {
         true => LoadError::Denied(cause),
@@ -88,11 +100,16 @@ fn attach(programs: &[&str]) -> Result<Ebpf, Cause> {
         names.insert(layout::name(comm), 1, 0)?;
     }
 
-    let program: &mut BtfTracePoint =
-        ebpf.program_mut(PROGRAM).ok_or("the object has no program")?.try_into()?;
-    program.load("inet_sock_set_state", &Btf::from_sys_fs()?)?;
-    program.attach()?;
+    attach_program(&mut ebpf, PROGRAM, "inet_sock_set_state")?;
     Ok(ebpf)
+}
+
+pub(crate) fn attach_program(ebpf: &mut Ebpf, name: &str, tracepoint: &str) -> Result<(), Cause> {
+    let program: &mut BtfTracePoint =
+        ebpf.program_mut(name).ok_or("the object has no program")?.try_into()?;
+    program.load(tracepoint, &Btf::from_sys_fs()?)?;
+    program.attach()?;
+    Ok(())
 }
 
 /// How often the kernel has skipped the program. `None` on a kernel that does not count that.
@@ -103,7 +120,7 @@ pub(crate) fn recursion_misses(ebpf: &Ebpf) -> Option<u64> {
     info.lines().find_map(|line| line.strip_prefix("recursion_misses:"))?.trim().parse().ok()
 }
 
-fn namespace(kind: &str) -> Result<u32, Cause> {
+pub(crate) fn namespace(kind: &str) -> Result<u32, Cause> {
     Ok(fs::metadata(format!("/proc/thread-self/ns/{kind}"))?.ino().try_into()?)
 }
 

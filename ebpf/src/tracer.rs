@@ -17,14 +17,14 @@ use crate::layout::{
 use crate::load::{Cause, LoadError, load, recursion_misses};
 use crate::{Connects, Dialler, Lost, STALL};
 
-type KernelMap<K, V> = aya::maps::HashMap<MapData, K, V>;
+pub(crate) type KernelMap<K, V> = aya::maps::HashMap<MapData, K, V>;
 
 /// A walk of a map starts again when the kernel deletes the key that it stands on.
 const LONGEST_WALK: usize = 16_384;
 
 /// A kernel map could not be read or written.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot read the kernel's counts of connects")]
+#[error("cannot read the kernel's counts")]
 pub struct ReadError(#[from] MapError);
 
 /// The attached kernel program. Dropping it detaches the program.
@@ -208,11 +208,16 @@ impl Tracer {
     }
 }
 
-fn take<T: TryFrom<Map, Error = MapError>>(ebpf: &mut Ebpf, name: &str) -> Result<T, Cause> {
+pub(crate) fn take<T: TryFrom<Map, Error = MapError>>(
+    ebpf: &mut Ebpf,
+    name: &str,
+) -> Result<T, Cause> {
     Ok(ebpf.take_map(name).ok_or_else(|| format!("the object has no map {name}"))?.try_into()?)
 }
 
-fn snapshot<K: Pod + Eq + Hash, V: Pod>(map: &KernelMap<K, V>) -> Result<HashMap<K, V>, MapError> {
+pub(crate) fn snapshot<K: Pod + Eq + Hash, V: Pod>(
+    map: &KernelMap<K, V>,
+) -> Result<HashMap<K, V>, MapError> {
     map.iter().take(LONGEST_WALK).collect()
 }
 

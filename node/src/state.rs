@@ -28,7 +28,9 @@ impl StateSource {
     pub(crate) fn start(options: &SourceOptions) -> Self {
         let (sender, reports) = mpsc::channel(64);
         let start = || {
-            let machine = Machine::new(&options.node, &options.root, Mode::Watch, options.probes);
+            let mut machine =
+                Machine::new(&options.node, &options.root, Mode::Watch, options.probes);
+            machine.may_trace = options.ebpf;
             // Sending fails only once the source is gone.
             let send = move |report| _ = sender.blocking_send(report);
             Watcher::start(Arc::new(machine), checks(), send)

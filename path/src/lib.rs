@@ -3,10 +3,12 @@
 //! Each part of the path has a [`Check`], which runs beside those of the node's state.
 
 pub mod dns;
+mod flows;
 mod names;
 #[cfg(test)]
 mod namespace;
 pub mod netlink;
+pub mod size;
 
 use firstfault_state::Check;
 pub use names::addresses_in_hosts;
@@ -14,7 +16,7 @@ pub use names::addresses_in_hosts;
 /// The checks of the network that run on every node.
 pub fn checks() -> Vec<Box<dyn Check>> {
     let groups: [Vec<Box<dyn Check>>; _] = [
-        // flows
+        flows::checks(),
         //
         // routes
         //

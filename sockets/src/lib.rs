@@ -2,8 +2,10 @@
 //!
 //! It uses `sock_diag(7)`, as `ss` does, and needs no privilege.
 
+mod filter;
 mod netlink;
 mod socket;
+mod traffic;
 
 use std::io;
 use std::net::SocketAddr;
@@ -12,6 +14,7 @@ use netlink_packet_sock_diag::inet::{SocketId, StateFlags};
 
 use netlink::Netlink;
 pub use socket::{Socket, State};
+pub use traffic::Traffic;
 
 /// [`SockDiag::find`], in the calling thread's network namespace.
 pub fn find(local: SocketAddr, remote: SocketAddr) -> io::Result<Option<Socket>> {
@@ -57,8 +60,19 @@ impl SockDiag {
     /// The kernel walks its whole table of connections. If a long answer has to be resumed while
     /// sockets come and go, it may leave one out or repeat one.
     pub fn connecting(&mut self) -> io::Result<Vec<Socket>> {
-        let mut sockets = self.0.dump(SocketId::new_v4(), StateFlags::SYN_SENT)?;
-        sockets.extend(self.0.dump(SocketId::new_v6(), StateFlags::SYN_SENT)?);
+        self.dump(StateFlags::SYN_SENT, &[])
+    }
+
+    /// The sockets that listen, connect or are open, and have one of these ports. It walks the
+    /// table likewise.
+    pub fn with_ports(&mut self, local: &[u16], remote: &[u16]) -> io::Result<Vec<Socket>> {
+        let opening = StateFlags::LISTEN | StateFlags::SYN_SENT | StateFlags::SYN_RECV;
+        self.dump(opening | StateFlags::ESTABLISHED, &filter::any_port(local, remote))
+    }
+
+    fn dump(&mut self, states: StateFlags, filter: &[u8]) -> io::Result<Vec<Socket>> {
+        let mut sockets = self.0.dump(SocketId::new_v4(), states.clone(), filter)?;
+        sockets.extend(self.0.dump(SocketId::new_v6(), states, filter)?);
         Ok(sockets)
     }
 }

@@ -4,8 +4,8 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 use netlink_packet_core::{
-    DecodeError, NLM_F_DUMP, NLM_F_MULTIPART, NLM_F_REQUEST, NetlinkDeserializable, NetlinkHeader,
-    NetlinkMessage, NetlinkPayload, Parseable,
+    DecodeError, Emitable, NLM_F_DUMP, NLM_F_MULTIPART, NLM_F_REQUEST, NetlinkDeserializable,
+    NetlinkHeader, NetlinkMessage, NetlinkPayload, Parseable,
 };
 use netlink_packet_sock_diag::inet::{
     ExtensionFlags, InetRequest, InetResponseHeader, SocketId, StateFlags,
@@ -37,15 +37,20 @@ impl Netlink {
 
     /// The socket that would receive a packet of this connection.
     pub(crate) fn get(&mut self, id: SocketId) -> io::Result<Option<Socket>> {
-        match self.exchange(&request(id, StateFlags::all(), NLM_F_REQUEST)) {
+        match self.exchange(&request(id, StateFlags::all(), NLM_F_REQUEST, &[])) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             answer => Ok(answer?.pop()),
         }
     }
 
-    /// The sockets of the address family of `id` that are in one of `states`.
-    pub(crate) fn dump(&mut self, id: SocketId, states: StateFlags) -> io::Result<Vec<Socket>> {
-        self.exchange(&request(id, states, NLM_F_REQUEST | NLM_F_DUMP))
+    /// The sockets of the address family of `id` that are in one of `states`, and pass `filter`.
+    pub(crate) fn dump(
+        &mut self,
+        id: SocketId,
+        states: StateFlags,
+        filter: &[u8],
+    ) -> io::Result<Vec<Socket>> {
+        self.exchange(&request(id, states, NLM_F_REQUEST | NLM_F_DUMP, filter))
     }
 
     fn exchange(&mut self, request: &[u8]) -> io::Result<Vec<Socket>> {
@@ -80,28 +85,33 @@ impl Netlink {
     }
 }
 
-fn request(socket_id: SocketId, states: StateFlags, flags: u16) -> Vec<u8> {
+fn request(socket_id: SocketId, states: StateFlags, flags: u16, attributes: &[u8]) -> Vec<u8> {
     let mut message = NetlinkMessage::from(SockDiagMessage::InetRequest(InetRequest {
         family: if socket_id.source_address.is_ipv4() { AF_INET } else { AF_INET6 },
         protocol: IPPROTO_TCP,
-        extensions: ExtensionFlags::empty(),
+        extensions: ExtensionFlags::INFO | ExtensionFlags::SKMEMINFO,
         states,
         socket_id,
     }));
     message.header.flags = flags;
     message.finalize();
-    let mut bytes = vec![0; message.buffer_len()];
-    message.serialize(&mut bytes);
+    let size = message.buffer_len();
+    message.header.length += attributes.len() as u32;
+    let mut bytes = [&vec![0; size], attributes].concat();
+    message.header.emit(&mut bytes);
+    if let NetlinkPayload::InnerMessage(request) = &message.payload {
+        request.emit(&mut bytes[message.header.buffer_len()..size]);
+    }
     bytes
 }
 
-/// A socket without its attributes, which we do not need and which differ between kernels.
+/// A socket. The library's own parser fails on attributes that it does not know.
 struct Row(Socket);
 
 impl NetlinkDeserializable for Row {
     type Error = DecodeError;
 
     fn deserialize(_: &NetlinkHeader, payload: &[u8]) -> Result<Self, DecodeError> {
-        Ok(Self(Socket::from_header(&InetResponseHeader::parse(payload)?)))
+        Ok(Self(Socket::parse(&InetResponseHeader::parse(payload)?, payload)))
     }
 }

@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use netlink_packet_sock_diag::constants;
 use netlink_packet_sock_diag::inet::InetResponseHeader;
 
+use crate::Traffic;
+
 /// A TCP socket, as it was when the kernel was asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Socket {
@@ -21,6 +23,8 @@ pub struct Socket {
     pub inode: u32,
     /// A number that no other socket of this namespace has had, as `SO_COOKIE` gives it.
     pub cookie: u64,
+    /// How its packets fare.
+    pub traffic: Traffic,
 }
 
 /// The state of a TCP socket.
@@ -39,7 +43,7 @@ pub enum State {
 }
 
 impl Socket {
-    pub(crate) fn from_header(header: &InetResponseHeader) -> Self {
+    pub(crate) fn parse(header: &InetResponseHeader, row: &[u8]) -> Self {
         let id = &header.socket_id;
         // The cookie is two native 32-bit words, low word first.
         let [a, b, c, d, e, f, g, h] = id.cookie;
@@ -57,6 +61,7 @@ impl Socket {
             uid: (header.inode != 0).then_some(header.uid),
             inode: header.inode,
             cookie: u64::from(high) << 32 | u64::from(low),
+            traffic: Traffic::parse(header, row),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Real sockets on loopback.
 
 use std::collections::HashSet;
-use std::io;
+use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 
 use firstfault_sockets::{SockDiag, Socket, State, find};
@@ -26,6 +26,7 @@ fn each_end_of_a_connection_is_found_with_its_owner() -> io::Result<()> {
         let client = TcpStream::connect(listener.local_addr()?)?;
         let (server, _) = listener.accept()?;
         for stream in [client, server].iter() {
+            let found = find_stream(stream)?.expect("it is open");
             let expected = Socket {
                 local: stream.local_addr()?,
                 remote: stream.peer_addr()?,
@@ -33,8 +34,9 @@ fn each_end_of_a_connection_is_found_with_its_owner() -> io::Result<()> {
                 uid: Some(rustix::process::geteuid().as_raw()),
                 inode: rustix::fs::fstat(stream)?.st_ino as u32,
                 cookie: rustix::net::sockopt::socket_cookie(stream)?,
+                traffic: found.traffic,
             };
-            assert_eq!(find_stream(stream)?, Some(expected));
+            assert_eq!(found, expected);
         }
     }
     Ok(())
@@ -107,5 +109,24 @@ fn only_unanswered_connects_are_listed() -> io::Result<()> {
             SockDiag::open()?.connecting()?.into_iter().filter(|socket| socket.remote == remote);
         assert_eq!(listed.map(|socket| socket.cookie).collect::<HashSet<_>>(), cookies);
     }
+    Ok(())
+}
+
+#[test]
+fn sockets_are_picked_by_either_port_and_come_with_their_counters() -> io::Result<()> {
+    let (wanted, other) = (TcpListener::bind("127.0.0.1:0")?, TcpListener::bind("127.0.0.1:0")?);
+    let (mut client, _other) =
+        (TcpStream::connect(wanted.local_addr()?)?, TcpStream::connect(other.local_addr()?)?);
+    client.write_all(b"one segment")?;
+    let (port, mut kernel) = (wanted.local_addr()?.port(), SockDiag::open()?);
+    let served = kernel.with_ports(&[1, port], &[2])?;
+    assert_eq!(
+        Vec::from_iter(served.iter().map(|it| it.state)),
+        [State::Listen, State::Established]
+    );
+    let dialled = kernel.with_ports(&[1], &[port, 2])?;
+    assert_eq!(Vec::from_iter(dialled.iter().map(|it| it.local)), [client.local_addr()?]);
+    assert_eq!(dialled[0].traffic.segments_sent, 1);
+    assert_eq!(kernel.with_ports(&[], &[])?, []);
     Ok(())
 }

@@ -15,6 +15,11 @@ pub trait Check: Send {
     /// How long until it should look again. A change on the node makes it look sooner.
     fn period(&self) -> Duration;
 
+    /// Whether it also repeats that nothing is wrong, for other nodes' faults that rest on that.
+    fn repeats_all_clear(&self) -> bool {
+        false
+    }
+
     /// All that is wrong at the time `now`. What does not apply to this machine is not wrong.
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell>;
 }

@@ -16,7 +16,8 @@ pub struct Condition {
     pub component: String,
     /// A severity that replaces its cause's.
     pub severity: Option<Severity>,
-    /// Healthy nodes show it too, so it only supports what else is seen.
+    /// Healthy nodes show it too, so it only supports what else is seen. One with `cuts` becomes
+    /// a fault once it is confirmed as its cause says.
     pub is_hint: bool,
     /// When it began, if that is known.
     pub since: Option<Timestamp>,

@@ -45,6 +45,8 @@ pub struct Machine {
     pub mode: Mode,
     /// Whether a check may connect to anything, even on loopback.
     pub may_connect: bool,
+    /// Whether a check may load a program into the kernel.
+    pub may_trace: bool,
     /// What it is about to be used for. It is then judged as a node, even if it is none yet.
     pub purpose: Option<Purpose>,
     inventory: Mutex<Arc<Inventory>>,
@@ -62,6 +64,7 @@ impl Machine {
             kernel: Files::under(Path::new("/")),
             mode,
             may_connect,
+            may_trace: false,
             purpose: None,
             inventory: Mutex::default(),
             destinations: Mutex::default(),

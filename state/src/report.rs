@@ -34,15 +34,16 @@ pub struct Report {
 /// Makes a report of a check's first answer, and of each that differs from the last.
 pub(crate) struct Reporter {
     check: &'static str,
+    pub(crate) repeats_all_clear: bool,
     last: Option<Report>,
     last_look: Option<Timestamp>,
-    /// When it last found a new condition that is more than a hint.
+    /// When it last found a new condition that may make an incident.
     last_news: Option<Timestamp>,
 }
 
 impl Reporter {
     pub(crate) fn new(check: &'static str) -> Self {
-        Self { check, last: None, last_look: None, last_news: None }
+        Self { check, repeats_all_clear: false, last: None, last_look: None, last_news: None }
     }
 
     /// Whether a new condition must be seen again soon.
@@ -62,7 +63,8 @@ impl Reporter {
                 has_changed = true;
                 // The last look did not show it. An earlier date would use up its hold time.
                 condition.since = condition.since.and(condition.since.max(last_look));
-                self.last_news = if condition.is_hint { self.last_news } else { Some(now) };
+                let is_news = !condition.is_hint || !condition.cuts.is_empty();
+                self.last_news = if is_news { Some(now) } else { self.last_news };
             }
             condition.since = Some(condition.since.map_or(now, |since| since.min(now)));
         }
@@ -70,7 +72,8 @@ impl Reporter {
         let is_due = |last: &Report| {
             self.is_confirming(now) || now.duration_since(last.time).abs() >= REPEAT
         };
-        if !has_changed && (found.is_empty() || !self.last.as_ref().is_some_and(is_due)) {
+        let is_silent = found.is_empty() && !self.repeats_all_clear;
+        if !has_changed && (is_silent || !self.last.as_ref().is_some_and(is_due)) {
             return None;
         }
         // A hint proved nothing, so its end proves no recovery.
@@ -101,6 +104,13 @@ mod tests {
         let mut reporter = Reporter::new("disks");
         assert_eq!(reporter.report(vec![], at(0)).unwrap().conditions, []);
         assert_eq!(reporter.report(vec![], at(9000)), None);
+    }
+
+    #[test]
+    fn a_check_may_repeat_that_nothing_is_wrong() {
+        let mut reporter = Reporter { repeats_all_clear: true, ..Reporter::new("drops") };
+        let sent = [0, 299, 300].map(|second| reporter.report(vec![], at(second)).is_some());
+        assert_eq!(sent, [true, false, true]);
     }
 
     #[test]

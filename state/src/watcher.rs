@@ -163,6 +163,7 @@ fn repeat(
     send: impl Fn(Report),
 ) {
     let (mut reporter, mut seen) = (Reporter::new(check.name()), 0);
+    reporter.repeats_all_clear = check.repeats_all_clear();
     loop {
         let found = run(status, || check.run(&shared.machine, Timestamp::now()));
         if let Some(report) = found.and_then(|found| reporter.report(found, Timestamp::now())) {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod diallers;
+mod drops;
 mod loading;
 mod object;
 mod outcomes;

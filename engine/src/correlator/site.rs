@@ -177,12 +177,13 @@ fn far_causes<'c>(context: Context<'c>, cause: &Cause, episode: &Episode<'_>) ->
         let by_loss = loss.into_iter().flat_map(|effects| &effects.causes);
         let by_loss = by_loss.filter(|(_, scope)| **scope == Scope::Everywhere);
         causes.extend(direct.chain(by_loss).map(|(id, _)| id.as_str()));
-        if !attributes.cuts.is_empty() {
-            causes.extend(table.of_path(None).causes.keys().map(String::as_str));
-        }
-        if !causes.is_empty() {
-            causes.extend(table.generic());
-        }
+    }
+    // A hint that cuts connections counts too, since a symptom on any node may confirm it.
+    if !attributes.cuts.is_empty() {
+        causes.extend(table.of_path(None).causes.keys().map(String::as_str));
+    }
+    if !causes.is_empty() {
+        causes.extend(table.generic());
     }
     if is_of_client {
         let all = context.catalog.causes().iter().map(|other| other.id.as_str());

@@ -12,7 +12,7 @@ use std::hash::Hasher;
 use firstfault_catalog::{Cause, Depth, list};
 use firstfault_model::{Confidence, Evidence, Incident, Resolution, Span, State, Symptom};
 
-use self::names::{named, names};
+use self::names::{add_far_end, named, names};
 use self::reach::Comparison;
 use crate::fault::{Fault, is_about_reach};
 use crate::graph::Tree;
@@ -28,7 +28,8 @@ pub(crate) const JUST_BEFORE: Millis = 10 * MINUTE;
 pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
     let root = &tree.root;
     let nodes = nodes_at_fault(tree);
-    let names = names(&[root], &nodes);
+    let mut names = names(&[root], &nodes);
+    add_far_end(memory, root, &mut names);
     let evidence = evidence(tree);
     let lines: Vec<_> = evidence.iter().map(|sample| sample.text.as_str()).collect();
     let advice = root.cause.advise_with_evidence(&names, &lines);

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use firstfault_catalog::{Names, list};
 
 use crate::address::{ip_of, is_loopback};
-use crate::fault::Fault;
+use crate::fault::{Fault, other_end};
+use crate::memory::Memory;
 
 const MOST_VALUES: usize = 200;
 
@@ -56,6 +57,9 @@ pub(super) fn names(faults: &[&Fault<'_>], nodes: &BTreeSet<&str>) -> Names {
     add("nodes", &phrase(nodes));
     add("node", nodes.iter().find(|node| !node.is_empty()).unwrap_or(&"the node"));
     add("witnesses", &phrase(&faults.iter().flat_map(|fault| &fault.witnesses).copied().collect()));
+    if let [only] = &named(nodes)[..] {
+        add("only_node", only);
+    }
     let others = &fault.witnesses - nodes;
     if !others.is_empty() {
         add("others", &phrase(&others));
@@ -76,6 +80,16 @@ pub(super) fn names(faults: &[&Fault<'_>], nodes: &BTreeSet<&str>) -> Names {
         values.iter().for_each(|value| add(name, value));
     }
     names
+}
+
+/// Adds the node that holds the subject of `root`. A symptom has no such name, so its title cannot
+/// say what became of its packets there: whatever explains it knows better.
+pub(super) fn add_far_end(memory: &Memory, root: &Fault<'_>, names: &mut Names) {
+    let subject = names.get("subject").and_then(|all| all.first());
+    let episode = root.episodes.iter().find(|it| Some(&it.key.subject) == subject);
+    if let Some(node) = episode.and_then(|episode| other_end(memory, episode)) {
+        names.insert("far_end".to_owned(), vec![node.to_owned()]);
+    }
 }
 
 /// "node-1", "node-1 and node-2", "7 nodes".

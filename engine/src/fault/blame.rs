@@ -51,12 +51,14 @@ impl<'m> Blame<'m> {
         let is_on_server = pairs.iter().any(|pair| {
             nodes.contains(pair.server) && (pair.is_server_at_fault || !nodes.contains(pair.client))
         });
-        let has_cuts = telling.iter().any(|episode| !episode.attributes().cuts.is_empty());
+        // A check that calls a cut critical knows that a spare does not make up for it.
+        let is_harmful = telling
+            .iter()
+            .map(|episode| episode.attributes())
+            .any(|it| !it.cuts.is_empty() && it.severity == Some(Severity::Critical));
         if is_on_server {
-            let has_spare = match has_cuts {
-                true => cuts_off_spare(memory, &telling, &nodes),
-                false => has_spare(memory, &telling, &nodes),
-            } || had_spare(episodes, &nodes);
+            let has_spare =
+                !is_harmful && (has_spare(memory, &telling, &nodes) || had_spare(episodes, &nodes));
             return Self { nodes, is_on_server, has_spare, is_on_unnamed_client: false };
         }
         let is_of_client =
@@ -70,7 +72,7 @@ impl<'m> Blame<'m> {
             let mut stopped = telling.iter().map(|episode| episode.key.component.as_str());
             stopped.all(|component| memory.has_spare_for(component, &nodes))
         };
-        let has_spare = has_spare || has_cuts && cuts_off_spare(memory, &telling, &nodes);
+        let has_spare = has_spare || !is_harmful && cuts_off_spare(memory, &telling, &nodes);
         Self { nodes, is_on_server: false, has_spare, is_on_unnamed_client }
     }
 }
@@ -89,7 +91,7 @@ fn has_spare(memory: &Memory, episodes: &[&Episode<'_>], failed: &BTreeSet<&str>
 }
 
 /// Whether `episodes` cut only the links between a quorum's members, which goes on without those
-/// that have `failed`. A check that states a severity knows better.
+/// that have `failed`.
 fn cuts_off_spare(memory: &Memory, episodes: &[&Episode<'_>], failed: &BTreeSet<&str>) -> bool {
     let goes_on = |service: &str| {
         anatomy().quorum_of(service) == Some(Quorum::Majority) && memory.has_spare(service, failed)
@@ -97,7 +99,7 @@ fn cuts_off_spare(memory: &Memory, episodes: &[&Episode<'_>], failed: &BTreeSet<
     let is_spare =
         |cut: &Cut| cut.role.is_some() && anatomy().lost_without_path(cut.role).any(goes_on);
     let mut all = episodes.iter().map(|episode| episode.attributes());
-    all.all(|it| it.severity != Some(Severity::Critical) && it.cuts.iter().all(is_spare))
+    all.all(|it| !it.cuts.is_empty() && it.cuts.iter().all(is_spare))
 }
 
 /// Whether a stored incident says so of the same servers. After a snapshot is lost, it takes a
@@ -128,6 +130,10 @@ fn preferring<T: Copy>(all: Vec<T>, wanted: impl Fn(T) -> bool) -> Vec<T> {
 pub(crate) fn other_end<'m>(memory: &'m Memory, episode: &Episode<'m>) -> Option<&'m str> {
     let at = episode.course.seen.last;
     match &episode.attributes().entity {
+        // A check names the very machine that it tried.
+        Entity::Endpoint(target) | Entity::Path(target) if episode.is_read() => {
+            memory.holder(&target.address, episode.node, at)
+        }
         Entity::Endpoint(target) | Entity::Path(target) => memory.server(target, episode.node, at),
         Entity::Client(address) if !address.is_empty() => memory.holder(address, episode.node, at),
         _ => None,

@@ -1,5 +1,7 @@
 //! Whether a fault that cuts some of a node's connections explains another fault.
 
+use std::collections::BTreeSet;
+
 use firstfault_anatomy::anatomy;
 use firstfault_catalog::{Effects, split_port};
 use firstfault_model::Cut;
@@ -11,26 +13,59 @@ use crate::memory::Node;
 
 /// Whether all that `effect` shows, on each of its nodes, lies on what `cause` cuts.
 pub(super) fn explains(context: Context<'_>, cause: &Fault<'_>, effect: &Fault<'_>) -> bool {
-    let cuts = || {
-        cause.episodes.iter().flat_map(|episode| {
-            episode.attributes().cuts.iter().map(|cut| Placed { context, cut, node: episode.node })
-        })
-    };
+    let cuts = || cause.all_episodes().flat_map(|episode| placed(context, episode));
     if cause.weight.is_confined || cause.cause.id == effect.cause.id || cuts().next().is_none() {
         return false;
     }
-    let shows_lost_path =
-        effect.cause.missing.as_deref().is_some_and(|service| anatomy().is_path(service));
     let is_explained = |on_node: &[Episode<'_>]| {
-        let lies_on_cut = |episode| cuts().any(|cut| cut.holds(episode));
+        let lies_on_cut = |episode| {
+            let near = at_either_end(context, cause, episode).chain(&cause.support);
+            near.flat_map(|it| placed(context, it)).any(|cut| cut.holds(episode))
+        };
         let follows = |episode| cuts().any(|cut| cut.leads_to(effect, episode));
-        if !shows_lost_path {
+        if !shows_lost_path(effect) {
             return on_node.iter().all(follows);
         }
         on_node.iter().any(lies_on_cut)
             || !on_node.iter().any(names_its_server) && on_node.iter().any(follows)
     };
     effect.episodes.chunk_by(|a, b| a.witness() == b.witness()).all(is_explained)
+}
+
+/// Whether it is that a node cannot get through to something.
+pub(super) fn shows_lost_path(fault: &Fault<'_>) -> bool {
+    fault.cause.missing.as_deref().is_some_and(|service| anatomy().is_path(service))
+}
+
+/// The episodes of `cause` that cut the way to what `symptom` dials.
+pub(super) fn on_path_of<'a, 'm>(
+    context: Context<'m>,
+    cause: &'a Fault<'m>,
+    symptom: &'a Episode<'m>,
+) -> impl Iterator<Item = &'a Episode<'m>> {
+    at_either_end(context, cause, symptom)
+        .filter(move |episode| placed(context, episode).any(|cut| cut.holds_dial(symptom)))
+}
+
+/// The episodes of `cause` on the nodes that `symptom` is between.
+fn at_either_end<'a, 'm>(
+    context: Context<'m>,
+    cause: &'a Fault<'m>,
+    symptom: &Episode<'m>,
+) -> impl Iterator<Item = &'a Episode<'m>> {
+    let holder =
+        |cut: &Cut| context.memory.holder(&cut.peer, symptom.node, symptom.course.seen.last);
+    let peers = symptom.attributes().cuts.iter().filter_map(holder);
+    let ends = peers.chain(other_end(context.memory, symptom)).chain([symptom.witness()]);
+    BTreeSet::from_iter(ends).into_iter().flat_map(|node| cause.episodes_on(node))
+}
+
+fn placed<'m>(
+    context: Context<'m>,
+    episode: &Episode<'m>,
+) -> impl Iterator<Item = Placed<'m>> + use<'m> {
+    let node = episode.node;
+    episode.attributes().cuts.iter().map(move |cut| Placed { context, cut, node })
 }
 
 /// Whether it says which machine was dialled. A name, a Service's address and a balancer on
@@ -42,27 +77,31 @@ fn names_its_server(episode: &Episode<'_>) -> bool {
 }
 
 /// A cut, and the node whose connections it is about.
-struct Placed<'a, 'm> {
+struct Placed<'m> {
     context: Context<'m>,
-    cut: &'a Cut,
+    cut: &'m Cut,
     node: &'m Node,
 }
 
-impl<'m> Placed<'_, 'm> {
+impl<'m> Placed<'m> {
     /// Whether a connection that `episode` is about is one of those that are cut.
     fn holds(&self, episode: &Episode<'m>) -> bool {
         let (memory, client) = (self.context.memory, episode.node);
-        let is_dialled = episode.key.address().is_some_and(|address| {
-            let (host, port) = split_port(address);
-            let server = other_end(memory, episode);
-            let hosts = [host, split_port(&episode.key.subject).0];
-            hosts.iter().any(|host| self.is_between(client, host, port, server))
-        });
         let is_cut_too = |cut: &Cut| {
             let server = memory.holder(&cut.peer, client, episode.course.seen.last);
             !cut.peer.is_empty() && self.is_between(client, &cut.peer, cut.port, server)
         };
-        is_dialled || episode.attributes().cuts.iter().any(is_cut_too)
+        self.holds_dial(episode) || episode.attributes().cuts.iter().any(is_cut_too)
+    }
+
+    /// Whether it cuts the way to what `episode` dials.
+    fn holds_dial(&self, episode: &Episode<'m>) -> bool {
+        episode.key.address().is_some_and(|address| {
+            let (host, port) = split_port(address);
+            let server = other_end(self.context.memory, episode);
+            let hosts = [host, split_port(&episode.key.subject).0];
+            hosts.iter().any(|host| self.is_between(episode.node, host, port, server))
+        })
     }
 
     /// Whether it cuts what `client` sends to `host` and `port`, which the node `server` holds.
@@ -95,12 +134,19 @@ impl<'m> Placed<'_, 'm> {
         let table = self.context.catalog.effects();
         let is_own = episode.witness() == &*self.node.name;
         let Some(role) = self.cut.role else {
-            return self.cut.is_all() && is_own && is_among(table.of_path(None), effect, episode);
+            // A server that answers with an error was reached.
+            let was_answered = episode.key.address().is_some()
+                && effect.cause.missing.is_some()
+                && !shows_lost_path(effect);
+            let is_lost = is_among(table.of_path(None), effect, episode);
+            return self.cut.is_all() && is_own && is_lost && !was_answered;
         };
-        // Members wait for each other, so all are slow when one is hard to reach.
-        let service = anatomy().service_in(role).map(|(name, _)| name);
-        let is_slowed = effect.is_slowness() && effect.cause.traits.service.as_deref() == service;
-        is_slowed
+        // Members wait for each other, so all of them and their clients feel one that is cut off.
+        let is_its_service =
+            |service: &str| effect.cause.traits.service.as_deref() == Some(service);
+        let is_felt_everywhere = (effect.is_slowness() || effect.is_loss_of_quorum())
+            && anatomy().lost_without_path(Some(role)).any(is_its_service);
+        is_felt_everywhere
             || (is_own || self.is_peer(episode.node))
                 && is_among(table.of_path(Some(role)), effect, episode)
     }
@@ -113,9 +159,5 @@ fn is_among(effects: &Effects, effect: &Fault<'_>, episode: &Episode<'_>) -> boo
     let victim = anatomy().components.get(episode.key.component.as_str());
     let lacks_a_need =
         victim.is_some_and(|it| it.exits_without.iter().chain(&it.needs).any(is_lost));
-    // A server that answers with an error was reached.
-    let was_answered = episode.key.address().is_some()
-        && effect.cause.missing.as_deref().is_some_and(|service| !anatomy().is_path(service));
-    effects.causes.contains_key(&effect.cause.id) && !was_answered
-        || effect.cause.is_generic() && lacks_a_need
+    effects.causes.contains_key(&effect.cause.id) || effect.cause.is_generic() && lacks_a_need
 }

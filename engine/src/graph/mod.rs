@@ -1,5 +1,6 @@
 //! Decides which fault explains which. What nothing explains is a root.
 
+mod confirm;
 mod cuts;
 mod divide;
 mod explains;
@@ -10,6 +11,7 @@ use std::cmp::Reverse;
 use firstfault_catalog::Cause;
 use firstfault_model::Severity;
 
+use self::confirm::confirm;
 use self::divide::divide;
 pub(crate) use self::divide::is_split_off;
 use self::explains::{came_long_before, can_explain};
@@ -68,7 +70,7 @@ pub(crate) fn trees<'m>(
     faults: Vec<Fault<'m>>,
     is_open: impl Fn(&Fault<'m>) -> bool,
 ) -> Vec<Tree<'m>> {
-    let mut faults = divide(context, faults, &is_open);
+    let mut faults = divide(context, confirm(context, faults), &is_open);
     faults.sort_by_cached_key(|fault| Reverse(standing(fault)));
     let effects = effects(context, &faults, &is_open);
     let mut is_explained = vec![false; faults.len()];

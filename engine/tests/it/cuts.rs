@@ -12,30 +12,37 @@ use crate::lines::*;
 const API: &str = "192.0.2.1:6443";
 const FIREWALL: &str = "net.firewall";
 
-/// One report of a check on `node`, which has found `cause` since the first second.
-fn report(cluster: &mut Cluster, node: &str, cause: &str, attributes: Attributes) {
-    let check = Some(cause.to_owned());
-    let attributes =
-        Attributes { form: Form::State, strength: Strength::Proof, check, ..attributes };
-    let event = |signal| Event {
-        node: node.to_owned(),
+fn event(cluster: &Cluster, node: &str, signal: Signal) -> Event {
+    let (node, time) = (node.to_owned(), Some(at(cluster.now)));
+    Event {
+        node,
         source: Source::State,
         signal,
-        first: Some(at(cluster.now)),
-        last: Some(at(cluster.now)),
+        first: time,
+        last: time,
         count: 1,
         ..Event::default()
-    };
+    }
+}
+
+/// One report of a check on `node`, which has found `cause` since the first second.
+fn report(cluster: &mut Cluster, node: &str, cause: &str, attributes: Attributes) {
+    let attributes = Attributes { form: Form::State, check: Some(cause.to_owned()), ..attributes };
     let (name, subject) = (cause.to_owned(), format!("on {node}"));
-    let fault = event(Signal { name, subject, attributes, ..Signal::default() });
-    let (name, subject) = (signal::STATE_READ.to_owned(), cause.to_owned());
-    let read = event(Signal { kind: Kind::Success, name, subject, ..Signal::default() });
+    let fault = event(cluster, node, Signal { name, subject, attributes, ..Signal::default() });
     cluster.engine.observe(&Event { first: Some(at(1)), ..fault });
-    cluster.engine.observe(&read);
+    all_clear(cluster, node, cause);
+}
+
+/// The end of a report: nothing else is wrong.
+fn all_clear(cluster: &mut Cluster, node: &str, check: &str) {
+    let (name, subject) = (signal::STATE_READ.to_owned(), check.to_owned());
+    let read = Signal { kind: Kind::Success, name, subject, ..Signal::default() };
+    cluster.engine.observe(&event(cluster, node, read));
 }
 
 fn cutting(cut: Cut) -> Attributes {
-    Attributes { cuts: vec![cut], ..Attributes::default() }
+    Attributes { cuts: vec![cut], strength: Strength::Proof, ..Attributes::default() }
 }
 
 /// The live incidents after a firewall on `node` has made `cut` for 90 s, beside `symptoms`.
@@ -143,4 +150,83 @@ fn loss_between_members_lies_on_the_node_in_every_pair_and_explains_their_slowne
         cluster.log("n3", NO_LEADER);
     });
     assert_eq!(cluster.live(), ["net.packet-loss open critical n3"]);
+}
+
+fn hinting(cut: Cut) -> Attributes {
+    Attributes { strength: Strength::Hint, ..cutting(cut) }
+}
+
+fn drops_from(peer: &str) -> Attributes {
+    hinting(Cut::to(peer).on_port(6443).in_role(Role::Apiserver))
+}
+
+#[test]
+fn drops_that_no_component_feels_are_no_incident() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(90, |cluster| {
+        report(cluster, "n1", FIREWALL, drops_from("198.51.100.7"));
+        report(cluster, "n1", FIREWALL, drops_from("192.0.2.3"));
+        api_fails_on(&["n2"], Terminal::Timeout)(cluster);
+    });
+    assert_eq!(cluster.live(), ["apiserver.unreachable open critical n2"]);
+}
+
+#[test]
+fn drops_are_a_fault_for_as_long_as_a_component_at_the_other_end_fails() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(60, |cluster| {
+        report(cluster, "n1", FIREWALL, drops_from("192.0.2.2"));
+        api_fails_on(&["n2"], Terminal::Timeout)(cluster);
+    });
+    assert_eq!(cluster.live(), ["net.firewall open critical n1"]);
+    cluster.repeat(60, |cluster| {
+        report(cluster, "n1", FIREWALL, drops_from("192.0.2.2"));
+        cluster.dial("n2", Role::Apiserver, API, None);
+    });
+    assert_eq!(cluster.told, ["opened net.firewall", "resolved net.firewall"]);
+}
+
+#[test]
+fn a_tenants_pull_confirms_no_drops() {
+    let mut cluster = Cluster::new();
+    cluster.repeat(90, |cluster| {
+        report(cluster, "n2", FIREWALL, hinting(Cut::to("192.0.2.50").in_role(Role::Registry)));
+        cluster.log("n2", APP_PULL_TIMES_OUT);
+    });
+    assert_eq!(cluster.live(), ["registry.unreachable open info n2"]);
+}
+
+/// What is live after `n2` has got no answer from `n1` for 25 s, while `watching` ran their checks
+/// of drops, and `meanwhile` happened.
+fn after_silence(watching: &[&str], meanwhile: impl Fn(&mut Cluster)) -> Cluster {
+    let mut cluster = Cluster::new();
+    cluster.dial("n2", Role::Apiserver, API, None);
+    watching.iter().for_each(|node| all_clear(&mut cluster, node, "drops"));
+    cluster.repeat(25, |cluster| {
+        meanwhile(cluster);
+        let entity = Entity::Path(Target { role: Role::Apiserver, address: API.to_owned() });
+        report(cluster, "n2", "net.no-answer", Attributes { entity, ..drops_from("192.0.2.1") });
+    });
+    cluster
+}
+
+#[test]
+fn a_packet_never_arrived_only_if_the_other_end_is_up_and_would_have_seen_it() {
+    let cluster = after_silence(&["n1", "n2"], |_| ());
+    assert_eq!(cluster.live(), ["net.no-answer open critical n2"]);
+    assert!(cluster.only().title.ends_with("never arrive at n1"), "{}", cluster.only().title);
+
+    assert_eq!(after_silence(&["n2"], |_| ()).live(), [""; 0]);
+    assert_eq!(after_silence(&["n1"], |_| ()).live(), [""; 0]);
+    assert_eq!(after_silence(&["n1", "n2"], |it| _ = it.agents.remove("n1")).live(), [""; 0]);
+    assert_eq!(after_silence(&["n1", "n2"], |it| it.log("n1", BOOTED)).live(), [""; 0]);
+}
+
+#[test]
+fn a_packet_that_is_dropped_at_the_other_end_is_never_said_not_to_arrive() {
+    let drops = |cluster: &mut Cluster| report(cluster, "n1", FIREWALL, drops_from("192.0.2.2"));
+    let cluster = after_silence(&["n1", "n2"], drops);
+    assert_eq!(cluster.told, ["opened net.firewall"]);
+    let symptom = &cluster.only().symptoms[0];
+    assert!(symptom.title.ends_with("are stuck, with no answer"), "{symptom:?}");
 }

@@ -36,6 +36,7 @@ impl StateReader {
         plan: Option<Plan>,
     ) -> Self {
         let mut machine = Machine::new(node, root, Mode::Once, may_connect);
+        machine.may_trace = may_connect;
         machine.purpose = plan.as_ref().map(|plan| plan.purpose);
         Self { machine: Arc::new(machine), root: root.to_owned(), catalog, plan }
     }

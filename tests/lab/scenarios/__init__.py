@@ -4,6 +4,7 @@ from . import (
     certificates,
     components,
     control_plane,
+    flows,
     kubeadm,
     lifecycle,
     nodes,
@@ -19,6 +20,7 @@ SCENARIOS = {
     for group in (
         registry,
         control_plane,
+        flows,
         nodes,
         resources,
         settings,

@@ -24,7 +24,7 @@ SCENARIOS = [
         inject=[faults.drop(1, "output", "tcp dport 2379")],
         expect=[
             Expect(
-                "etcd.unreachable",
+                "net.firewall",
                 [1],
                 subject="2379",
                 logged=":2379: (read: connection timed out|i/o timeout)",
@@ -45,7 +45,7 @@ SCENARIOS = [
         # Critical only if the API server's use of that member takes the controllers down.
         expect=[
             Expect(
-                "etcd.unreachable",
+                "net.firewall",
                 [3],
                 "warning|critical",
                 logged="lost TCP streaming connection|peer became inactive",
@@ -91,7 +91,7 @@ SCENARIOS = [
         inject=[faults.drop(3, "output", "tcp dport 6443")],
         expect=[
             Expect(
-                "apiserver.unreachable",
+                "net.firewall",
                 [3],
                 subject=":6443",
                 logged="6443.*(deadline exceeded|Client.Timeout)",

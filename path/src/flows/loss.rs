@@ -1,0 +1,215 @@
+//! The share of packets to each peer that must be sent again.
+//!
+//! A peer that is down makes TCP retransmit too. So a segment counts only once the connection has
+//! got further, and a peer that goes quiet starts again from nothing.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::net::IpAddr;
+
+use firstfault_model::Severity;
+use firstfault_sockets::Traffic;
+use firstfault_state::Condition;
+use jiff::{SignedDuration, Timestamp};
+
+use super::sample::Connection;
+use super::watched::{Flow, Watched};
+
+const WINDOW: SignedDuration = SignedDuration::from_secs(30);
+/// A peer that acknowledges nothing for this long, while data waits, is down.
+const DOWN_AFTER: SignedDuration = SignedDuration::from_secs(8);
+/// Loss is over when nothing has been sent again for this long.
+const OVER_AFTER: SignedDuration = SignedDuration::from_secs(6);
+const FEWEST_SENT: u32 = 20;
+const FEWEST_LOST: u32 = 6;
+/// One short outage shows in fewer looks than this.
+const FEWEST_LOOKS: usize = 3;
+const LOSSY_PERCENT: u32 = 10;
+const CLEAN_PERCENT: u32 = 3;
+/// A server sends a stranger less than this: a handshake, and a refusal.
+const STRANGERS_BYTES: u64 = 6000;
+
+#[derive(Debug, Default)]
+pub(super) struct Loss {
+    peers: BTreeMap<IpAddr, Peer>,
+    /// Each socket's counters when it last got further, by its cookie.
+    counted: HashMap<u64, Traffic>,
+}
+
+#[derive(Debug, Default)]
+struct Peer {
+    looks: VecDeque<(Timestamp, Count)>,
+    /// Since when data has waited, with none acknowledged.
+    quiet_since: Option<Timestamp>,
+    /// When a socket was last seen to send something again.
+    troubled_at: Option<Timestamp>,
+    /// What is reported, which stays the same while the loss lasts.
+    reported: Option<Condition>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Count {
+    sent: u32,
+    repeated: u32,
+    needless: u32,
+    /// The repeats of components' own connections. A client can make a server repeat at will.
+    vouched: u32,
+}
+
+impl Count {
+    fn between(before: Traffic, connection: &Connection) -> Self {
+        let now = connection.socket.traffic;
+        let repeated = now.segments_repeated.wrapping_sub(before.segments_repeated);
+        let is_vouched = !connection.flow.is_own_port || now.bytes_acknowledged > STRANGERS_BYTES;
+        Self {
+            sent: now.segments_sent.wrapping_sub(before.segments_sent),
+            repeated,
+            needless: now.needless_repeats.wrapping_sub(before.needless_repeats),
+            vouched: if is_vouched { repeated } else { 0 },
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            sent: self.sent.saturating_add(other.sent),
+            repeated: self.repeated.saturating_add(other.repeated),
+            needless: self.needless.saturating_add(other.needless),
+            vouched: self.vouched.saturating_add(other.vouched),
+        }
+    }
+
+    fn lost(self) -> u32 {
+        self.repeated.saturating_sub(self.needless)
+    }
+
+    fn percent(self, part: u32) -> u32 {
+        (u64::from(part) * 100 / u64::from(self.sent.max(1))).min(99) as u32
+    }
+}
+
+impl Loss {
+    /// Whether packets to `peer` are lost.
+    pub(super) fn has(&self, peer: IpAddr) -> bool {
+        self.peers.get(&peer).is_some_and(|peer| peer.reported.is_some())
+    }
+
+    /// Whether a few more looks may show loss.
+    pub(super) fn is_suspicious(&self) -> bool {
+        let totals = self.peers.values().map(Peer::total);
+        totals.into_iter().any(|total| total.percent(total.lost()) >= LOSSY_PERCENT)
+    }
+
+    pub(super) fn look(
+        &mut self,
+        watched: &Watched,
+        connections: &[Connection],
+        now: Timestamp,
+    ) -> Vec<Condition> {
+        let mut by_peer: BTreeMap<IpAddr, (Flow, Vec<&Connection>)> = BTreeMap::new();
+        for connection in connections.iter().filter(|it| it.is_remote()) {
+            if let Some(server) = watched.server_on(connection.flow.peer, connection.flow.role) {
+                let (_, all) = by_peer.entry(server.peer).or_insert((server, Vec::new()));
+                all.push(connection);
+            }
+        }
+        let counted = std::mem::take(&mut self.counted);
+        self.peers.retain(|peer, _| by_peer.contains_key(peer));
+        for (address, (_, connections)) in &by_peer {
+            let peer = self.peers.entry(*address).or_default();
+            let is_down = peer.note_quiet(connections, now);
+            let mut count = Count::default();
+            for connection in connections {
+                let (cookie, traffic) = (connection.socket.cookie, connection.socket.traffic);
+                let before = connection.before.filter(|_| !is_down);
+                let mut start = before.map_or(traffic, |it| *counted.get(&cookie).unwrap_or(&it));
+                if connection.has_progressed() {
+                    count = count.plus(Count::between(start, connection));
+                    start = traffic;
+                }
+                self.counted.insert(cookie, start);
+            }
+            peer.add(count, connections, now);
+        }
+        let has_clean_peer = self.peers.values().any(Peer::is_clean);
+        let peers = self.peers.values_mut().zip(by_peer.values());
+        peers
+            .filter_map(|(peer, (flow, _))| peer.report(watched, *flow, has_clean_peer, now))
+            .collect()
+    }
+}
+
+impl Peer {
+    /// Says whether it is down, and then forgets all that it has shown.
+    fn note_quiet(&mut self, connections: &[&Connection], now: Timestamp) -> bool {
+        let is_quiet = connections.iter().any(|it| it.socket.traffic.timeouts > 0)
+            && !connections.iter().any(|it| it.has_progressed());
+        self.quiet_since = is_quiet.then(|| self.quiet_since.unwrap_or(now));
+        let is_down = self.quiet_since.is_some_and(|since| now.duration_since(since) >= DOWN_AFTER);
+        if is_down {
+            self.looks.clear();
+        }
+        is_down
+    }
+
+    fn add(&mut self, count: Count, connections: &[&Connection], now: Timestamp) {
+        self.looks.retain(|(at, _)| now.duration_since(*at).abs() < WINDOW);
+        self.looks.push_back((now, count));
+        let is_waiting = connections.iter().any(|it| it.socket.traffic.timeouts > 0);
+        if count.repeated > 0 || is_waiting && self.reported.is_some() {
+            self.troubled_at = Some(now);
+        }
+    }
+
+    /// The looks since the first loss in the window, so that what went well before does not dilute it.
+    fn total(&self) -> Count {
+        let counts = || self.looks.iter().map(|(_, count)| *count);
+        let start = counts().position(|count| count.repeated > 0).unwrap_or(0);
+        counts().skip(start).fold(Count::default(), Count::plus)
+    }
+
+    fn is_clean(&self) -> bool {
+        let total = self.total();
+        total.sent >= FEWEST_SENT && total.percent(total.repeated) < CLEAN_PERCENT
+    }
+
+    fn is_lossy(&self, now: Timestamp) -> bool {
+        let total = self.total();
+        let looks = self.looks.iter().filter(|(_, count)| count.vouched > 0).count();
+        let has_shown =
+            total.sent >= FEWEST_SENT && total.lost() >= FEWEST_LOST && looks >= FEWEST_LOOKS;
+        (has_shown || self.reported.is_some())
+            && total.percent(total.lost()) >= LOSSY_PERCENT
+            && self.troubled_at.is_some_and(|at| now.duration_since(at).abs() < OVER_AFTER)
+    }
+
+    /// With a clean way to another peer, the fault is not at this node.
+    fn report(
+        &mut self,
+        watched: &Watched,
+        flow: Flow,
+        has_clean_peer: bool,
+        now: Timestamp,
+    ) -> Option<Condition> {
+        if !self.is_lossy(now) {
+            self.reported = None;
+            return None;
+        }
+        let total = self.total();
+        let (lost, share) = (total.lost(), total.percent(total.lost()));
+        let new = || {
+            let cuts = watched.cuts_to(flow);
+            let condition =
+                Condition { cuts, ..Condition::new("net.packet-loss", flow.peer.to_string(), "") }
+                    .with_severity(Severity::Critical)
+                    .with("share", format!("{share}%"));
+            match has_clean_peer {
+                true => condition.at_server(flow.target()),
+                false => condition.on_path_to(flow.target()),
+            }
+        };
+        let text = format!(
+            "{lost} of the last {} TCP segments to {} were lost ({share}%)",
+            total.sent, flow.peer
+        );
+        Some(Condition { text, ..self.reported.get_or_insert_with(new).clone() })
+    }
+}

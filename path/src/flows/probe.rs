@@ -1,0 +1,105 @@
+//! Connects, and single packets of a chosen size. Neither needs a privilege.
+
+use std::io::{self, ErrorKind, Write};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use firstfault_model::PROBE_PORTS;
+use firstfault_sockets::{SockDiag, Traffic};
+use socket2::{Domain, Socket, Type};
+
+const TCP_HEADER: u32 = 20;
+/// Time for one retransmit, beyond the round trips.
+const ACK_PATIENCE: Duration = Duration::from_millis(300);
+const ACK_POLL: Duration = Duration::from_millis(5);
+/// The header of a TLS record of 16 KiB. A server waits for the rest, and so acts on none of it.
+const LONG_RECORD: [u8; 5] = [0x16, 3, 1, 0x40, 0];
+
+/// What came of a connect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Answer {
+    /// It failed on this node, or a router said that it cannot be done.
+    Unknown,
+    Silence,
+    Refused,
+    Accepted,
+}
+
+/// Connects to all of `servers` at once.
+pub(super) fn answers(servers: &[SocketAddr], patience: Duration) -> Vec<Answer> {
+    let answer = |to: SocketAddr| match connect(to, patience).map_err(|error| error.kind()) {
+        Ok(_) => Answer::Accepted,
+        Err(ErrorKind::ConnectionRefused) => Answer::Refused,
+        Err(ErrorKind::TimedOut) => Answer::Silence,
+        Err(_) => Answer::Unknown,
+    };
+    thread::scope(|scope| {
+        let start = |to: &SocketAddr| {
+            let to = *to;
+            thread::Builder::new().spawn_scoped(scope, move || answer(to)).ok()
+        };
+        let started: Vec<_> = servers.iter().map(start).collect();
+        let ended = started.into_iter().map(|thread| thread?.join().ok());
+        ended.map(|answer| answer.unwrap_or(Answer::Unknown)).collect()
+    })
+}
+
+/// Connects from one of [`PROBE_PORTS`], so that what the server logs of it is no evidence.
+fn connect(to: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
+    let any: IpAddr =
+        if to.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let from = |port| {
+        let socket = Socket::new(Domain::for_address(to), Type::STREAM, None)?;
+        // Closing then sends a reset, and leaves nothing that goes on retransmitting.
+        socket.set_linger(Some(Duration::ZERO))?;
+        socket.bind(&SocketAddr::new(any, port).into())?;
+        socket.connect_timeout(&to.into(), patience)?;
+        Ok(socket.into())
+    };
+    let ports = PROBE_PORTS.cycle().skip(fastrand::usize(..PROBE_PORTS.len()));
+    let is_taken =
+        |it: &io::Result<_>| it.as_ref().is_err_and(|it| it.kind() == ErrorKind::AddrInUse);
+    let mut tries = ports.take(PROBE_PORTS.len()).map(from);
+    tries.find(|it| !is_taken(it)).unwrap_or(Err(ErrorKind::AddrInUse.into()))
+}
+
+/// A new connection, good for one packet: a lost one would hold up all that follow it.
+pub(super) struct Shot {
+    stream: TcpStream,
+    round_trip: Duration,
+    headers: u32,
+    /// The largest packet that both ends, and any router that has said so, expect to pass.
+    pub(super) mtu: u32,
+}
+
+impl Shot {
+    pub(super) fn open(to: SocketAddr, patience: Duration) -> Option<Self> {
+        let start = Instant::now();
+        let stream = connect(to, patience).ok()?;
+        let (round_trip, traffic) = (start.elapsed(), traffic(&stream)?);
+        let headers = if to.is_ipv4() { 20 } else { 40 } + TCP_HEADER + traffic.options_size;
+        Some(Self { stream, round_trip, headers, mtu: traffic.segment_size + headers })
+    }
+
+    /// Whether the peer's kernel acknowledges an IP packet of `size` bytes.
+    pub(super) fn passes(mut self, size: u32) -> Option<bool> {
+        let mut data = LONG_RECORD.to_vec();
+        data.resize(size.checked_sub(self.headers)? as usize, 0);
+        self.stream.write_all(&data).ok()?;
+        let deadline = Instant::now() + ACK_PATIENCE + 2 * self.round_trip;
+        loop {
+            let is_late = Instant::now() >= deadline;
+            match traffic(&self.stream)?.send_queue {
+                0 => return Some(true),
+                _ if is_late => return Some(false),
+                _ => thread::sleep(ACK_POLL),
+            }
+        }
+    }
+}
+
+fn traffic(stream: &TcpStream) -> Option<Traffic> {
+    let (local, remote) = (stream.local_addr().ok()?, stream.peer_addr().ok()?);
+    Some(SockDiag::open().ok()?.find(local, remote).ok()??.traffic)
+}
