@@ -18,6 +18,7 @@ const SETTINGS: &[&str] = &[
     "failCgroupV1",
     "failSwapOn",
     "featureGates",
+    "staticPodPath",
     // etcd.
     "name",
     "initial-cluster",

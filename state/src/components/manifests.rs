@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use firstfault_anatomy::{anatomy, component_of};
-use firstfault_host::{Program, strings};
+use firstfault_host::{Invocation, Program, strings};
 use jiff::Timestamp;
 use yaml_rust2::YamlLoader;
 
-use super::modified;
+use super::{kubelet_setting, modified};
 use crate::Machine;
 
 pub(super) struct Manifest {
@@ -33,14 +33,22 @@ pub(super) struct Manifests {
     pub(super) files: BTreeMap<PathBuf, Manifest>,
     /// Where each component's was last seen.
     paths: BTreeMap<&'static str, PathBuf>,
+    /// The kubelet's folder, if it is none of the usual ones.
+    custom_folder: Option<PathBuf>,
     has_read: bool,
 }
 
 impl Manifests {
+    /// Learns which folder a running `kubelet` reads.
+    pub(super) fn follow(&mut self, kubelet: &Invocation) {
+        let folder = kubelet_setting(kubelet, "pod-manifest-path", "staticPodPath");
+        self.custom_folder = folder.map(PathBuf::from).filter(|it| !is_usual(it));
+    }
+
     /// Looks at the folders again, and parses what has changed.
     pub(super) fn update(&mut self, machine: &Machine, now: Timestamp) {
         let mut before = std::mem::take(&mut self.files);
-        let folders = anatomy().all(|layout| &layout.manifests);
+        let folders = usual_folders().chain(self.custom_folder.as_deref());
         // The kubelet reads every file that is not hidden, whatever its extension.
         let is_read = |path: &PathBuf| !file_name(path).starts_with('.');
         for path in folders.flat_map(|folder| machine.files.list(folder)).filter(is_read) {
@@ -62,7 +70,8 @@ impl Manifests {
             self.paths.extend(manifest.component.map(|name| (name, path.clone())));
         }
         // A distribution adds and removes manifests in its own folder as it restarts.
-        let is_operators = |path: &Path| path.parent() == operators_folder();
+        let folder = self.operators_folder().map(Path::to_owned);
+        let is_operators = |path: &Path| path.parent() == folder.as_deref();
         self.paths.retain(|_, path| self.files.contains_key(path) || is_operators(path));
         self.has_read = true;
     }
@@ -89,10 +98,15 @@ impl Manifests {
 
     /// Where kubeadm would put the manifest of `component`, unless we may not look there.
     pub(super) fn usual_path(&self, machine: &Machine, component: &str) -> Option<PathBuf> {
-        let folder = operators_folder()?;
+        let folder = self.operators_folder()?;
         let listing = fs::read_dir(machine.files.outside(folder));
         let is_denied = listing.is_err_and(|it| it.kind() == std::io::ErrorKind::PermissionDenied);
         (!is_denied).then(|| folder.join(format!("{component}.yaml")))
+    }
+
+    fn operators_folder(&self) -> Option<&Path> {
+        let usual = anatomy().common.layout.manifests.first().map(Path::new);
+        self.custom_folder.as_deref().or(usual)
     }
 }
 
@@ -101,18 +115,23 @@ impl Manifest {
         let named = file_name(path).split('.').next().and_then(component_of);
         let named = named.filter(|it| anatomy().components.get(it).is_some_and(|it| it.static_pod));
         let parsed = machine.files.text(path).map(|text| parse(&text));
+        // The agent's copy of any other file is not.
+        let is_whole = file_name(path).ends_with(".yaml") && path.parent().is_some_and(is_usual);
         let (runs, error) = match parsed {
             Some(Ok(runs)) => (runs, None),
-            // The agent's copy of any other file is not whole.
-            Some(Err(error)) if file_name(path).ends_with(".yaml") => (None, Some(error)),
+            Some(Err(error)) if is_whole => (None, Some(error)),
             _ => (None, None),
         };
         Self { component: runs.or(named), is_recognised: runs.is_some(), error, changed, version }
     }
 }
 
-fn operators_folder() -> Option<&'static Path> {
-    anatomy().common.layout.manifests.first().map(Path::new)
+fn usual_folders<'a>() -> impl Iterator<Item = &'a Path> {
+    anatomy().all(|layout| &layout.manifests).map(Path::new)
+}
+
+fn is_usual(folder: &Path) -> bool {
+    usual_folders().any(|usual| usual == folder)
 }
 
 fn file_name(path: &Path) -> &str {

@@ -19,6 +19,7 @@ mod stall;
 mod tests;
 mod units;
 
+use firstfault_host::Invocation;
 use jiff::Timestamp;
 pub use roster::has_joined;
 
@@ -39,4 +40,10 @@ fn seconds_between(earlier: Timestamp, later: Timestamp) -> i64 {
 
 fn modified(metadata: &std::fs::Metadata) -> Option<Timestamp> {
     metadata.modified().ok()?.try_into().ok()
+}
+
+/// What a running kubelet was given by `flag`, or else by `key` in its configuration file.
+fn kubelet_setting(kubelet: &Invocation, flag: &str, key: &str) -> Option<String> {
+    let in_file = || Some(kubelet.files.yaml(kubelet.flag("config")?)?[key].as_str()?.to_owned());
+    kubelet.flag(flag).map(str::to_owned).or_else(in_file).filter(|it| !it.is_empty())
 }

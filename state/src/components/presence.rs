@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use firstfault_anatomy::Daemon;
+use firstfault_host::Kind;
 use jiff::Timestamp;
 
 use super::debounce::{Debouncer, Found};
@@ -70,6 +71,9 @@ impl Presence {
         let last = std::mem::replace(&mut self.inventory, Arc::downgrade(inventory));
         if !last.ptr_eq(&self.inventory) || !self.debouncer.suspects.is_empty() {
             self.roster.update(look.machine, look.live);
+            let kubelets =
+                look.live.iter().filter(|it| it.invocation.program.kind == Kind::Kubelet);
+            kubelets.for_each(|kubelet| self.manifests.follow(kubelet.invocation));
             self.unexpected.clear();
         }
         self.manifests.update(look.machine, look.now);

@@ -5,6 +5,7 @@ use std::path::Path;
 use firstfault_anatomy::anatomy;
 use firstfault_host::Invocation;
 
+use super::kubelet_setting;
 use crate::Machine;
 
 const FLAG: &str = "container-runtime-endpoint";
@@ -12,8 +13,7 @@ const KEY: &str = "containerRuntimeEndpoint";
 
 /// The endpoint that a running kubelet was given, if any.
 pub(super) fn endpoint_of(kubelet: &Invocation) -> Option<String> {
-    let in_file = || Some(kubelet.files.yaml(kubelet.flag("config")?)?[KEY].as_str()?.to_owned());
-    kubelet.flag(FLAG).map(str::to_owned).or_else(in_file).filter(|it| !it.is_empty())
+    kubelet_setting(kubelet, FLAG, KEY)
 }
 
 /// The endpoint in the usual files of flags or settings, for when no kubelet runs.

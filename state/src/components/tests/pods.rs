@@ -37,6 +37,19 @@ fn a_removed_manifest_is_named_at_once_and_by_a_later_agent() {
 }
 
 #[test]
+fn manifests_may_move_with_the_kubelets_folder() {
+    let mut node = control_plane(Mode::Watch);
+    node.host.write("/var/lib/kubelet/config.yaml", "staticPodPath: /srv/pods/\n");
+    node.host.write("/srv/pods/kube-scheduler.yaml", POD);
+    node.host.remove(MANIFEST);
+    node.kill("kubelet");
+    node.start("kubelet --config=/var/lib/kubelet/config.yaml");
+    assert_eq!(node.causes(), NOTHING);
+    node.host.remove("/srv/pods/kube-scheduler.yaml");
+    assert_eq!(node.conditions()[0].facts["path"], "/srv/pods/kube-scheduler.yaml");
+}
+
+#[test]
 fn the_kubelet_reads_a_manifest_of_any_name_that_is_not_hidden() {
     let mut node = control_plane(Mode::Watch);
     rename(&node, MANIFEST, &format!("{FOLDER}/old.bak"));
