@@ -16,6 +16,8 @@ pub struct Common {
     pub never_followed: Vec<String>,
     /// Programs that may stop a unit while they upgrade it.
     pub package_managers: Vec<String>,
+    /// How the names of the firewall's tables and chains begin that programs rewrite all the time.
+    pub managed_chains: Vec<String>,
     /// These repeat the journal, so they are read only where there is none.
     pub syslog_files: Vec<String>,
     /// The services that keep a machine's clock right.

@@ -61,6 +61,10 @@ pub struct Cause {
     pub confirmed_by: Vec<Confirmation>,
     /// The check that would have found something, had the fault been at either end.
     pub ruled_out_by: Option<String>,
+    /// Where on a path it lies, if it is a fault of the network.
+    pub lies_in: Option<Place>,
+    /// How other nodes can show that a check's hint of it is a fault.
+    pub compare: Option<Comparison>,
     /// What makes separate incidents of it.
     pub one_per: OnePer,
     #[serde(rename = "rule")]
@@ -129,6 +133,30 @@ pub enum Confirmation {
     Peer,
 }
 
+/// Where on a path a cause lies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Place {
+    /// In the node that shows it, at whichever end that is.
+    Node,
+    /// In that node's firewall or routes.
+    Firewall,
+    /// Between the two ends.
+    Network,
+    /// At the end that is dialled.
+    Server,
+}
+
+/// What is compared between nodes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Comparison {
+    /// Who holds the address in the subject. It is a fault if several do.
+    Holders,
+    /// Where the name in the subject leads. It is a fault if others reach it at another address.
+    Addresses,
+}
+
 /// What makes separate incidents of one cause.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -181,6 +209,8 @@ impl Default for Cause {
             explains_everywhere: Vec::new(),
             confirmed_by: Vec::new(),
             ruled_out_by: None,
+            lies_in: None,
+            compare: None,
             one_per: OnePer::Place,
             rules: Vec::new(),
             recovery_rules: Vec::new(),

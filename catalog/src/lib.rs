@@ -31,7 +31,7 @@ mod template;
 mod validate;
 
 pub use catalog::Catalog;
-pub use cause::{Advice, Cause, Confirmation, Depth, Lasts, OnePer, Recovery};
+pub use cause::{Advice, Cause, Comparison, Confirmation, Depth, Lasts, OnePer, Place, Recovery};
 pub use chain::{registry_of_image, split_port};
 pub use effects::{EffectTable, Effects, Scope};
 pub use family::{Traits, family};

@@ -18,6 +18,8 @@ pub const FILE_CHANGED: &str = "file-modified";
 pub const PACKAGE_CHANGED: &str = "package-changed";
 /// The attribute in the subject has a new value in the node's profile.
 pub const PROFILE_CHANGED: &str = "profile-changed";
+/// A route, a rule, an address, a link or the firewall was changed.
+pub const NETWORK_CHANGED: &str = "network-changed";
 /// The control plane is being restarted on purpose, to load new certificates.
 pub const PLANNED_RESTART: &str = "planned-restart";
 /// Each shows that a node has come up.
@@ -32,6 +34,8 @@ pub const CLUSTER_POD: &str = "cluster-pod";
 pub const CONNECTED: &str = "connect";
 /// A probe reached it.
 pub const PROBED: &str = "probe";
+/// One of those two went by a name. The subject is that name, a space, and the IP address.
+pub const RESOLVED: &str = "resolved";
 /// The event's component runs on its node.
 pub const RUNS: &str = "component-runs";
 /// The check in the subject read the node's state. What it did not report again is over.

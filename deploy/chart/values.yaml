@@ -17,6 +17,9 @@ agent:
   hostPID: true
   # Add SYS_RESOURCE before Linux 5.11, and SYS_ADMIN before containerd 1.6.9.
   capabilities: [BPF, PERFMON]
+  # Lets it name the firewall rule that drops, and its author. This adds NET_ADMIN, with which a
+  # process can change the node's network.
+  readFirewall: false
   # A folder on the node. The spool is kept below it, in NAMESPACE_RELEASE, and outlasts the pod.
   dataFolder: /var/lib/firstfault
   # The node's folders that it reads. Each is mounted read-only, and made if it is missing, so leave

@@ -109,6 +109,7 @@ impl Engine {
         let now = now.as_millisecond();
         let Snapshot { memory, ledger, listening_since, .. } = &mut self.state;
         memory.notice_silence(&self.catalog, *listening_since, now);
+        memory.compare_nodes(&self.catalog, now);
         let changes = memory.take_changes();
         let context = Context { catalog: &self.catalog, memory, is_final: false };
         // One at a time, so that each is worked on while it is in the processor's cache.

@@ -33,6 +33,12 @@ impl Files {
         Some(Self { root, working: fs::read_link(process.join("cwd")).ok()? })
     }
 
+    /// Whether it is a whole root file system. In a pod it is a few folders, and a file that is not
+    /// there may well exist.
+    pub fn is_whole(&self) -> bool {
+        self.outside("/etc/passwd").symlink_metadata().is_ok()
+    }
+
     /// The first megabyte of a regular file.
     pub fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         let file = self.open(path.as_ref())?;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Remedy, Source};
+use crate::{BrokenPath, Remedy, Source};
 
 /// One root cause: what broke, where, the evidence and the fix.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +59,9 @@ pub struct Incident {
     pub timeline: Vec<Span>,
     /// Which nodes could and could not reach which endpoints. A sample, past 200 pairs.
     pub reachability: Vec<Reach>,
+    /// Where it breaks a path between two machines, for a fault of the network.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<BrokenPath>,
     /// Records that its nodes lost while it lasted, so `count` may be too low.
     pub dropped: u64,
     /// Who has taken it on.

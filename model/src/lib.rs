@@ -6,6 +6,7 @@ mod cut;
 mod dial;
 mod event;
 mod incident;
+mod path;
 mod profile;
 mod record;
 mod remedy;
@@ -22,6 +23,7 @@ pub use incident::{
     Acknowledgement, Change, Confidence, Evidence, Incident, Reach, Resolution, ResolutionReason,
     Rollout, Severity, Span, State, Symptom,
 };
+pub use path::{BrokenPath, Stage};
 pub use profile::{Comparison, Difference, Peers, Profile, ValueCount, attribute};
 pub use record::{Level, Record};
 pub use remedy::{Remedy, RemedyAction};

@@ -45,6 +45,10 @@ impl Source for StateSource {
     fn read(&mut self, events: &mut EventBuffer) -> bool {
         if let (Ok(watcher), Some(network)) = (&self.watcher, &events.network) {
             watcher.machine().set_destinations(network.destinations());
+            watcher.machine().set_unreached(network.unreached());
+        }
+        for change in self.watcher.iter().flat_map(|it| it.machine().change_feed().take()) {
+            events.change(&change.into());
         }
         for change in events.take_changes() {
             self.watcher.iter().for_each(|watcher| watcher.notice(&change));

@@ -1,6 +1,7 @@
 //! One DNS query to one server, over UDP.
 
 use std::io;
+use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
@@ -55,26 +56,46 @@ pub fn query(
     kind: RecordType,
     timeout: Duration,
 ) -> io::Result<Answer> {
-    let question = encode(fastrand::u16(..), name, kind).ok_or(io::ErrorKind::InvalidInput)?;
-    let any: IpAddr =
-        if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let socket = UdpSocket::bind((any, 0))?;
-    socket.connect(server)?;
-    socket.send(&question)?;
+    Query::send(server, name, kind)?.answer(Instant::now() + timeout)
+}
 
-    let (deadline, mut buffer) = (Instant::now() + timeout, [0; LARGEST_ANSWER]);
-    while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-        socket.set_read_timeout(Some(left.max(Duration::from_millis(1))))?;
-        match socket.recv(&mut buffer).map(|length| decode(&question, &buffer[..length])) {
-            Ok(Some(answer)) => return Ok(answer),
-            Ok(None) => {}
-            Err(error) => match error.kind() {
-                io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted => {}
-                _ => return Err(error),
-            },
+/// A query that was sent.
+pub(crate) struct Query {
+    socket: UdpSocket,
+    question: Vec<u8>,
+}
+
+impl Query {
+    pub(crate) fn send(server: SocketAddr, name: &str, kind: RecordType) -> io::Result<Self> {
+        let question = encode(fastrand::u16(..), name, kind).ok_or(io::ErrorKind::InvalidInput)?;
+        let any: IpAddr = if server.is_ipv4() {
+            Ipv4Addr::UNSPECIFIED.into()
+        } else {
+            Ipv6Addr::UNSPECIFIED.into()
+        };
+        let socket = UdpSocket::bind((any, 0))?;
+        socket.connect(server)?;
+        socket.send(&question)?;
+        Ok(Self { socket, question })
+    }
+
+    /// An answer that is already there is given even after the `deadline`.
+    pub(crate) fn answer(&self, deadline: Instant) -> io::Result<Answer> {
+        let mut buffer = [0; LARGEST_ANSWER];
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            self.socket.set_read_timeout(Some(left.max(Duration::from_micros(1))))?;
+            let received = self.socket.recv(&mut buffer);
+            match received.map(|length| decode(&self.question, &buffer[..length])) {
+                Ok(Some(answer)) => return Ok(answer),
+                Err(error) if !matches!(error.kind(), WouldBlock | Interrupted) => {
+                    return Err(error);
+                }
+                _ if left.is_zero() => return Err(io::ErrorKind::TimedOut.into()),
+                _ => {}
+            }
         }
     }
-    Err(io::ErrorKind::TimedOut.into())
 }
 
 fn encode(id: u16, name: &str, kind: RecordType) -> Option<Vec<u8>> {

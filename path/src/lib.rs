@@ -2,23 +2,28 @@
 //!
 //! Each part of the path has a [`Check`], which runs beside those of the node's state.
 
+mod addressing;
 pub mod dns;
 mod flows;
 mod names;
 #[cfg(test)]
 mod namespace;
+mod neighbours;
 pub mod netlink;
+mod routes;
+pub mod ruleset;
+mod servers;
 pub mod size;
 
 use firstfault_state::Check;
-pub use names::addresses_in_hosts;
+pub use names::Hosts;
 
 /// The checks of the network that run on every node.
 pub fn checks() -> Vec<Box<dyn Check>> {
     let groups: [Vec<Box<dyn Check>>; _] = [
         flows::checks(),
         //
-        // routes
+        vec![Box::<addressing::Addressing>::default()],
         //
         // services
     ];

@@ -1,14 +1,16 @@
 //! The machine that checks look at, and what they share of it.
 
 use std::collections::VecDeque;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use firstfault_host::{Files, Process, Stat};
 use firstfault_model::Event;
 
+use crate::files::POD_LOGS;
 use crate::open_files::OpenFiles;
-use crate::{Destination, Inventory};
+use crate::{ChangeFeed, Destination, Inventory};
 
 const MOST_CHANGES: usize = 256;
 
@@ -51,6 +53,8 @@ pub struct Machine {
     pub purpose: Option<Purpose>,
     inventory: Mutex<Arc<Inventory>>,
     destinations: Mutex<Arc<[Destination]>>,
+    unreached: Mutex<Arc<[SocketAddr]>>,
+    change_feed: ChangeFeed,
     changes: Mutex<VecDeque<Event>>,
     open_files: OpenFiles,
 }
@@ -68,6 +72,8 @@ impl Machine {
             purpose: None,
             inventory: Mutex::default(),
             destinations: Mutex::default(),
+            unreached: Mutex::default(),
+            change_feed: ChangeFeed::default(),
             changes: Mutex::default(),
             open_files: OpenFiles::default(),
         }
@@ -82,6 +88,14 @@ impl Machine {
     pub(crate) fn stat_of(&self, process: &Process) -> Option<Stat> {
         let stat = Stat::parse(&self.sample(&format!("/proc/{}/stat", process.pid))?)?;
         (stat.started == process.started).then_some(stat)
+    }
+
+    /// Whether it is a node, or is about to be used as one.
+    pub fn is_node(&self) -> bool {
+        self.purpose.is_some()
+            || self.inventory().runs_pods()
+            // An agent in a pod may see neither the kubelet's process nor its files.
+            || !self.files.is_whole() && self.files.outside(POD_LOGS).symlink_metadata().is_ok()
     }
 
     /// Its components, as of a few seconds ago.
@@ -106,6 +120,21 @@ impl Machine {
     /// Replaces its [`destinations`](Self::destinations).
     pub fn set_destinations(&self, destinations: Arc<[Destination]>) {
         *lock(&self.destinations) = destinations;
+    }
+
+    /// The addresses to which a component's latest connect, or a probe, has just failed.
+    pub fn unreached(&self) -> Arc<[SocketAddr]> {
+        Arc::clone(&lock(&self.unreached))
+    }
+
+    /// Replaces what is [`unreached`](Self::unreached).
+    pub fn set_unreached(&self, addresses: Arc<[SocketAddr]>) {
+        *lock(&self.unreached) = addresses;
+    }
+
+    /// Where checks tell of the changes that they see happen.
+    pub fn change_feed(&self) -> ChangeFeed {
+        self.change_feed.clone()
     }
 
     /// The latest changes that its logs and files showed, such as a unit's stop, oldest first.

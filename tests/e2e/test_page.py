@@ -218,3 +218,46 @@ def test_the_report_is_one_file_with_the_same_view(pipeline, browse):
     expect(tab.get_by_role("heading", level=1)).to_have_text(TITLE)
     shows_log_text_as_text_and_copies_the_fix(tab)
     assert (requests, errors) == ([report.as_uri()], [])
+
+
+ON_THE_PATH = """
+title = "The way to the store is cut"
+explanation = "A test logged it."
+fix = ["Look: `ip route`"]
+hold = 0
+lies_in = "{place}"
+
+[[rule]]
+printed_by = "tests"
+text = ["cannot reach the store"]
+terminal = ["timeout"]
+priority = 9
+examples = ["cannot reach the store: dial tcp 192.0.2.1:2379: i/o timeout"]
+counterexamples = ["all is well"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("place", "stop"), [("firewall", "Its firewall and routes"), ("server", "192.0.2.1:2379")]
+)
+def test_the_path_is_marked_where_a_cause_says_that_it_lies(pipeline, browse, place, stop):
+    put(pipeline.rules / "net.cut.toml", ON_THE_PATH.format(place=place))
+    pipeline.collector()
+    pipeline.agent("node-1")
+    pipeline.wait_for_state("node-1", "current")
+    line = "cannot reach the store: dial tcp 192.0.2.1:2379: i/o timeout\n"
+    append(pipeline.log_file("node-1"), line)
+    tab, errors = browse()
+    tab.goto(PAGE)
+    tab.get_by_role("link", name="The way to the store is cut").click()
+    stops = tab.locator(".path").get_by_role("listitem")
+    expect(stops).to_contain_text(["node-1", "firewall", "network", "firewall", "192.0.2.1:2379"])
+    expect(stops.filter(has_text="It breaks here")).to_contain_text(stop)
+
+    for width, along, across in ((375, "y", "x"), (1280, "x", "y")):
+        tab.set_viewport_size({"width": width, "height": 800})
+        boxes = [it.bounding_box() for it in tab.locator(".path .stop").all()]
+        assert [it[along] for it in boxes] == sorted({it[along] for it in boxes})
+        assert len({round(it[across]) for it in boxes}) == 1
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert errors == []

@@ -15,7 +15,8 @@ CURRENT_RELEASE, OLD_RELEASE = "1.34", "1.24"
 SUITE = "bookworm"
 PACKAGES = (
     "systemd,systemd-sysv,dbus,containerd,runc,containernetworking-plugins,docker-registry,"
-    "busybox-static,nftables,iptables,iproute2,dnsmasq-base,ca-certificates,procps,curl,mount"
+    "busybox-static,nftables,iptables,iproute2,dnsmasq-base,ca-certificates,procps,curl,mount,"
+    "keepalived"
 )
 
 

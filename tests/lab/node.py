@@ -28,7 +28,7 @@ class Node:
         self._root = WORK / name / "root"
         self._machine_id = uuid.uuid4().hex
         self._nspawn: subprocess.Popen[bytes] | None = None
-        self._pid = ""
+        self.pid = ""
         self._mount_root()
         self.write("/usr/sbin/node-init", (FILES / "node-init").read_text(), 0o755)
         self.write("/etc/hostname", f"{name}\n")
@@ -71,7 +71,7 @@ class Node:
     def entering(self) -> list[str]:
         """The prefix that runs a command on this node."""
         namespaces = ["--mount", "--net", "--pid", "--uts", "--ipc", "--cgroup"]
-        return ["nsenter", "--target", self._pid, *namespaces, "env", "-i", f"PATH={PATH}"]
+        return ["nsenter", "--target", self.pid, *namespaces, "env", "-i", f"PATH={PATH}"]
 
     def run(self, *command: Word, stdin: str = "", check: bool = True) -> str:
         return run(*self.entering(), *command, stdin=stdin, check=check)
@@ -92,8 +92,8 @@ class Node:
             self._nspawn = nspawn = subprocess.Popen(command, stdout=log, stderr=log)
 
         def is_systemd() -> str:
-            self._pid = run("pgrep", "--parent", nspawn.pid, "--exact", "systemd").strip()
-            return self._pid
+            self.pid = run("pgrep", "--parent", nspawn.pid, "--exact", "systemd").strip()
+            return self.pid
 
         wait_for(f"{self.name} to boot", is_systemd, 60)
         # In place of systemd-sysctl, which cannot write there.
@@ -101,7 +101,7 @@ class Node:
 
     def sysctl(self, *arguments: str) -> None:
         """Sets values of the node's network namespace. From inside it they are read-only."""
-        run("nsenter", "--target", self._pid, "--net", "sysctl", "--quiet", *arguments)
+        run("nsenter", "--target", self.pid, "--net", "sysctl", "--quiet", *arguments)
 
     def power_off(self) -> None:
         self.run("systemctl", "poweroff", check=False)

@@ -60,7 +60,7 @@ spec:
             runAsGroup: 0
             capabilities:
               drop: [ALL]
-              add: {{ toJson .Values.agent.capabilities }}
+              add: {{ concat .Values.agent.capabilities (ternary (list "NET_ADMIN") list .Values.agent.readFirewall) | uniq | toJson }}
             seLinuxOptions: {type: spc_t}
           resources:
             {{- toYaml .Values.agent.resources | nindent 12 }}

@@ -7,7 +7,7 @@ use firstfault_model::Change;
 
 use super::JUST_BEFORE;
 use crate::memory::Memory;
-use crate::time::{Millis, SECOND, timestamp};
+use crate::time::{Millis, SECOND, Times, timestamp};
 
 const MOST_CHANGES: usize = 6;
 /// A unit's stop is logged once it is over, which is after its clients notice.
@@ -15,10 +15,14 @@ const STOP_LAG: Millis = 3 * SECOND;
 /// Files and packages are polled, and a change may have no better date than that of the poll.
 const POLL_LAG: Millis = 6 * SECOND;
 
+/// The kernel's notifications are read once a second, at worst.
+const LISTEN_LAG: Millis = 2 * SECOND;
+
 /// The kinds of change, the most telling first. Starts and exits are often only effects.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
     File,
+    Network,
     Package,
     Stop,
     /// Such as a boot, or a step of the clock.
@@ -58,6 +62,7 @@ pub(super) fn changes(
             let (kind, subject) = identify(memory, name, text, latest);
             let lag = match kind {
                 Kind::File | Kind::Package => POLL_LAG,
+                Kind::Network => LISTEN_LAG,
                 Kind::Stop => STOP_LAG,
                 Kind::Other | Kind::Restart => 0,
             };
@@ -94,7 +99,15 @@ fn identify<'t>(memory: &Memory, node: &str, text: &'t str, time: Millis) -> (Ki
         });
         Some((kind, subject?))
     };
-    KINDS.into_iter().find_map(of_kind).unwrap_or((Kind::Other, ""))
+    let is_then = |times: &Times| times.last_until(time) == Some(time);
+    let mut of_network = memory.marks.by_subject(signal::NETWORK_CHANGED);
+    match KINDS.into_iter().find_map(of_kind) {
+        Some(found) => found,
+        None if of_network.any(|(_, mark)| mark.by_node.get(node).is_some_and(is_then)) => {
+            (Kind::Network, "")
+        }
+        None => (Kind::Other, ""),
+    }
 }
 
 /// The kinds take turns, each with its nearest change, so that a flood of one hides no other.

@@ -2,6 +2,7 @@
 
 mod changes;
 mod names;
+mod path;
 mod reach;
 mod remedy;
 
@@ -69,6 +70,7 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
         remedy: remedy::remedy(memory, root, &nodes, advice.remedy),
         timeline: timeline(tree),
         reachability: comparison.pairs(),
+        path: path::broken_path(memory, root, &nodes),
         dropped: dropped(memory, root),
         ..Incident::default()
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use firstfault_anatomy::{Component, Quorum, anatomy};
 use firstfault_catalog::{signal, split_port};
-use firstfault_model::Target;
+use firstfault_model::{Role, Target};
 
 use super::node::{Held, Node};
 use super::{Memory, Topic, entry};
@@ -170,6 +170,21 @@ impl Memory {
             // An address that many nodes have, such as a bridge's, names none.
             _ => None,
         }
+    }
+
+    /// The nodes that last said that they hold `ip`, and since when.
+    pub(super) fn current_holders(&self, ip: &str) -> impl Iterator<Item = (&Node, Millis)> {
+        self.directory.holders.get(ip).filter_map(move |name| {
+            let node = self.nodes.get(name)?;
+            let held = node.addresses.get(ip)?.last().filter(|held| held.until.is_none())?;
+            Some((node, held.since))
+        })
+    }
+
+    /// Whether `ip` is held by a node that has a server in this `role`.
+    pub(super) fn is_server_at(&self, ip: &str, role: Role) -> bool {
+        let service = anatomy().service_in(role).map(|(name, _)| name);
+        self.current_holders(ip).any(|(node, _)| services_of(node).any(|it| Some(it) == service))
     }
 
     /// The node that served `target` to the node `from`, at the moment `at`.

@@ -58,6 +58,16 @@ impl Marks {
         self.0.get(name).into_iter().flatten()
     }
 
+    /// Those whose subjects begin with `prefix`, by the rest of their subjects.
+    pub(crate) fn with_prefix(
+        &self,
+        name: &str,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&str, &Mark)> {
+        let later = self.0.get(name).into_iter().flat_map(|all| all.range(prefix.to_owned()..));
+        later.map_while(move |(subject, mark)| Some((subject.strip_prefix(prefix)?, mark)))
+    }
+
     /// Forgets sightings up to `moment`, but for each one's last since `expiry`.
     pub(crate) fn forget_until(&mut self, moment: Millis, expiry: Millis) {
         for subjects in self.0.values_mut() {

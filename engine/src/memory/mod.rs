@@ -1,12 +1,13 @@
 //! What has been seen, and when. Adding to it does not depend on the order of events.
 
+mod comparison;
 mod directory;
 mod marks;
 mod node;
 mod quota;
 mod track;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use firstfault_catalog::{Catalog, Cause, signal, split_port};
@@ -67,6 +68,9 @@ pub(crate) struct Memory {
     /// By cause.
     #[serde(skip)]
     quotas: BTreeMap<Arc<str>, Quota>,
+    /// The sites whose causes are found by comparing nodes.
+    #[serde(skip)]
+    compared: BTreeSet<Site>,
     /// Stand-ins for the causes that were seen and that the catalog lacks.
     #[serde(skip)]
     unlisted: BTreeMap<String, Cause>,
@@ -93,6 +97,9 @@ impl Memory {
         }
         let unlisted = self.quotas.keys().filter(|id| catalog.cause(id).is_none());
         self.unlisted = unlisted.map(|id| (id.to_string(), Cause::unlisted(id))).collect();
+        let is_compared =
+            |site: &Site| catalog.cause(&site.cause).is_some_and(|it| it.compare.is_some());
+        self.compared = self.sites().filter(is_compared).collect();
         self.changed = Some(self.sites().map(Topic::Site).collect());
     }
 
@@ -122,6 +129,11 @@ impl Memory {
             Kind::Success => {
                 if signal.name == signal::STATE_READ {
                     self.note_report(&node);
+                }
+                if let Some(alias) = &signal.attributes.alias
+                    && [signal::CONNECTED, signal::PROBED].contains(&signal.name.as_str())
+                {
+                    self.note_resolved(alias, &signal.subject, &node, when);
                 }
                 for subject in signal.attributes.alias.iter().chain([&signal.subject]) {
                     self.mark(&signal.name, subject, &node, when);
@@ -155,9 +167,12 @@ impl Memory {
         let cause = catalog.cause(id).or(self.unlisted.get(id))?;
         let id = Arc::clone(self.quotas.get_key_value(id)?.0);
         let (quota, node) = (self.quotas.get_mut(&id)?, self.nodes.get_mut(&*event.node)?);
+        let site = Site { cause: Arc::clone(&id), node: Arc::clone(&node.name) };
+        if cause.compare.is_some() {
+            self.compared.insert(site.clone());
+        }
         if let Some(changed) = &mut self.changed {
-            changed
-                .insert(Topic::Site(Site { cause: Arc::clone(&id), node: Arc::clone(&node.name) }));
+            changed.insert(Topic::Site(site));
         }
         let (tracks, mut key) = (node.faults.entry(id).or_default(), Key::of(event));
         if !tracks.contains_key(&key) {

@@ -3,6 +3,7 @@
 mod blame;
 mod changes;
 mod cluster;
+mod comparison;
 mod cuts;
 mod identity;
 mod incremental;

@@ -9,7 +9,9 @@ mod renewal;
 use std::path::Path;
 use std::time::Duration;
 
+use firstfault_catalog::{safe_text, signal};
 use firstfault_model::{Event, Kind, Signal};
+use firstfault_state::NetworkChange;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +53,14 @@ impl Change {
             text,
             ..Event::default()
         }
+    }
+}
+
+impl From<NetworkChange> for Change {
+    /// A process chooses its own name, which the text has.
+    fn from(NetworkChange { time, subject, text }: NetworkChange) -> Self {
+        let name = signal::NETWORK_CHANGED.to_owned();
+        Self { name, subject: safe_text(&subject), time, text: safe_text(&text) }
     }
 }
 

@@ -26,6 +26,17 @@ fn list() -> io::Result<Vec<IpAddr>> {
         let is_shared = |name: String| SHARED.contains(&name.as_str());
         address.is_global && !index_to_name(&socket, address.link).is_ok_and(is_shared)
     };
-    let addresses = Rtnetlink::open()?.addresses()?.into_iter().filter(is_own);
-    Ok(addresses.map(|address| address.prefix.ip).take(MOST).collect())
+    let mut kernel = Rtnetlink::open()?;
+    let all: Vec<_> = kernel.addresses()?.into_iter().filter(is_own).take(MOST).collect();
+    // Each server behind a direct-routing balancer has the balancer's address, on a link with no ARP.
+    let mut is_borrowed = |address: &Address| {
+        all.iter()
+            .any(|other| other.link != address.link && other.prefix.contains(address.prefix.ip))
+            && kernel.link(address.link).is_ok_and(|link| !link.has_neighbours)
+    };
+    Ok(all
+        .iter()
+        .filter(|address| !is_borrowed(address))
+        .map(|address| address.prefix.ip)
+        .collect())
 }

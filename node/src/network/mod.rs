@@ -21,6 +21,7 @@ mod settings;
 mod source;
 mod task;
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -120,6 +121,7 @@ struct Status {
     health: Health,
     endpoints: Vec<KnownEndpoint>,
     destinations: Arc<[Destination]>,
+    unreached: Arc<[SocketAddr]>,
 }
 
 impl Watcher {
@@ -137,7 +139,12 @@ impl Watcher {
                 }
             };
         let health = Health { tracing, lost: Lost::default(), settings_error: None };
-        let status = Status { health, endpoints: Vec::new(), destinations: Arc::default() };
+        let status = Status {
+            health,
+            endpoints: Vec::new(),
+            destinations: Arc::default(),
+            unreached: Arc::default(),
+        };
         let (publish, status) = watch::channel(status);
         let (notices, noticed) = mpsc::channel(NOTICES);
         let task = Task::new(options, tracer, dials, publish).run(noticed);
@@ -175,5 +182,10 @@ impl Watcher {
     /// Those of them that are reached with no proxy, and their addresses.
     pub(crate) fn destinations(&self) -> Arc<[Destination]> {
         Arc::clone(&self.status.borrow().destinations)
+    }
+
+    /// The addresses that have just failed to take a connect.
+    pub(crate) fn unreached(&self) -> Arc<[SocketAddr]> {
+        Arc::clone(&self.status.borrow().unreached)
     }
 }

@@ -20,6 +20,8 @@ const FALLBACK_LASTS: Duration = Duration::from_secs(60);
 const PROBE_LASTS: Duration = Duration::from_secs(120);
 /// Longer than the kubelet's back-off, so a failure is remembered until the next try.
 const MEMORY: Duration = Duration::from_secs(600);
+/// A client of the control plane tries again sooner than this, unless it has gone elsewhere.
+const UNREACHED_LASTS: Duration = Duration::from_secs(45);
 const MOST_ADDRESSES: usize = 512;
 
 /// The addresses that components have lately dialled, or that were probed.
@@ -54,6 +56,14 @@ impl Outcomes {
 
     pub(super) fn failure(&self, address: SocketAddr) -> Option<Terminal> {
         self.peers.get(&address)?.failure
+    }
+
+    /// The addresses whose latest connect has failed, a moment ago.
+    pub(super) fn unreached(&self, now: Instant) -> impl Iterator<Item = SocketAddr> {
+        let is_unreached = move |peer: &Peer| {
+            peer.failure.is_some_and(is_at_connect) && now < peer.touched + UNREACHED_LASTS
+        };
+        self.peers.iter().filter(move |(_, peer)| is_unreached(peer)).map(|(address, _)| *address)
     }
 
     /// What `address` was taken for when it was last dialled.

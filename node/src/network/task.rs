@@ -125,6 +125,17 @@ impl Task {
             self.report_alive().await;
             self.publish_endpoints();
         }
+        self.publish_unreached();
+    }
+
+    fn publish_unreached(&self) {
+        let mut unreached: Vec<_> = self.outcomes.unreached(Instant::now()).collect();
+        unreached.sort();
+        if *self.status.borrow().unreached != *unreached {
+            self.status.send_modify(|status| status.unreached = unreached.into());
+            // What fails may be an address that was not known before.
+            self.publish_endpoints();
+        }
     }
 
     fn poll_kernel(&mut self) -> Vec<Connects> {

@@ -3,6 +3,7 @@
 mod actions;
 mod graph;
 mod matrix;
+mod path;
 mod prose;
 mod summary;
 mod timeline;
@@ -106,6 +107,7 @@ fn story(incident: &Incident, visit: Option<&Visit>) -> Markup {
             }
             (summary::particulars(incident, visit))
         }
+        (path::section(incident))
         (graph::section(incident))
         (timeline::section(incident))
         (matrix::section(incident))

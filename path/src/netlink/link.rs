@@ -78,5 +78,5 @@ impl Vxlan {
 pub(super) fn request(index: u32) -> Vec<u8> {
     let header = [[0; 4], index.to_ne_bytes(), [0; 4], [0; 4]];
     let filter = libc::RTEXT_FILTER_SKIP_STATS.to_ne_bytes();
-    message::request(header.as_flattened(), libc::IFLA_EXT_MASK, filter.into())
+    message::with_attribute(header.as_flattened(), libc::IFLA_EXT_MASK, filter.into())
 }

@@ -9,6 +9,8 @@ use netlink_packet_core::{
 pub(crate) struct Message<'a> {
     pub(crate) kind: u16,
     pub(crate) flags: u16,
+    /// The netlink port of the socket whose request caused it, or 0 for the kernel.
+    pub(crate) sender: u32,
     pub(crate) body: &'a [u8],
 }
 
@@ -21,6 +23,7 @@ impl<'a> Message<'a> {
             Some(Self {
                 kind: buffer.message_type(),
                 flags: buffer.flags(),
+                sender: buffer.port_number(),
                 body: buffer.payload(),
             })
         })
@@ -52,6 +55,11 @@ impl<'a> Attributes<'a> {
         self.array(kind).map(u32::from_ne_bytes)
     }
 
+    /// netfilter sends its numbers in network byte order.
+    pub(crate) fn be32(self, kind: u16) -> Option<u32> {
+        self.array(kind).map(u32::from_be_bytes)
+    }
+
     pub(crate) fn ip(self, kind: u16) -> Option<IpAddr> {
         parse_ip(self.bytes(kind)?).ok()
     }
@@ -67,7 +75,7 @@ impl<'a> Attributes<'a> {
 }
 
 /// A request's `header`, followed by one attribute.
-pub(super) fn request(header: &[u8], kind: u16, value: Vec<u8>) -> Vec<u8> {
+pub(crate) fn with_attribute(header: &[u8], kind: u16, value: Vec<u8>) -> Vec<u8> {
     let attribute = DefaultNla::new(kind, value);
     let mut bytes = header.to_vec();
     bytes.resize(header.len() + attribute.buffer_len(), 0);

@@ -18,7 +18,7 @@ use std::net::IpAddr;
 
 pub use address::Address;
 pub use link::{Link, Vxlan};
-pub(crate) use message::{Attributes, Message};
+pub(crate) use message::{Attributes, Message, with_attribute};
 pub use neighbour::{Mac, Neighbour, Reachability};
 pub use prefix::Prefix;
 pub use route::{Route, RouteKind};

@@ -68,5 +68,5 @@ impl fmt::Display for Mac {
 pub(super) fn request(link: u32, ip: IpAddr) -> Vec<u8> {
     let (family, octets) = message::encode(ip);
     let header = [[family, 0, 0, 0], link.to_ne_bytes(), [0; 4]];
-    message::request(header.as_flattened(), libc::NDA_DST, octets)
+    message::with_attribute(header.as_flattened(), libc::NDA_DST, octets)
 }

@@ -78,7 +78,7 @@ pub(super) fn request(ip: IpAddr) -> Vec<u8> {
     let (family, octets) = message::encode(ip);
     let mut header = [0; HEADER];
     header[..2].copy_from_slice(&[family, 8 * octets.len() as u8]);
-    message::request(&header, libc::RTA_DST, octets)
+    message::with_attribute(&header, libc::RTA_DST, octets)
 }
 
 impl RouteKind {

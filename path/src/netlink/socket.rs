@@ -25,15 +25,16 @@ pub(crate) struct Socket {
 impl Socket {
     /// With no `protocol`, it is rtnetlink.
     pub(crate) fn open(protocol: Option<Protocol>) -> io::Result<Self> {
-        Self::subscribe(protocol, 0)
+        Self::subscribe(protocol, &[])
     }
 
-    /// The same, for the notifications of `groups`, in which group N is bit N - 1.
-    pub(crate) fn subscribe(protocol: Option<Protocol>, groups: u32) -> io::Result<Self> {
+    /// The same, for the notifications of `groups`.
+    pub(crate) fn subscribe(protocol: Option<Protocol>, groups: &[u32]) -> io::Result<Self> {
         // The kernel writes its answer during our own calls, so none of them has to wait.
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let socket =
             rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, flags, protocol)?;
+        let groups = groups.iter().fold(0, |mask, group| mask | 1 << (group - 1));
         rustix::net::bind(&socket, &SocketAddrNetlink::new(0, groups))?;
         // Once it is connected to the kernel, no process can send to it.
         rustix::net::connect(&socket, &SocketAddrNetlink::new(0, 0))?;

@@ -1,5 +1,6 @@
 use firstfault_model::{
-    Acknowledgement, Change, Evidence, Incident, Reach, Remedy, Resolution, Rollout, Span, Symptom,
+    Acknowledgement, BrokenPath, Change, Evidence, Incident, Reach, Remedy, Resolution, Rollout,
+    Span, Symptom,
 };
 
 use super::{each, from_wire_time, to_wire_time};
@@ -59,6 +60,14 @@ impl From<Incident> for v1::Incident {
             }),
             reachability: each(incident.reachability, |Reach { endpoint, node, reachable }| {
                 v1::Reach { endpoint, node, reachable }
+            }),
+            path: incident.path.map(|BrokenPath { client, server, address, breaks_at }| {
+                v1::BrokenPath {
+                    client,
+                    server,
+                    address,
+                    breaks_at: v1::Stage::from(breaks_at).into(),
+                }
             }),
             dropped: incident.dropped,
             acknowledged: incident.acknowledged.map(|Acknowledgement { time, by, note }| {
@@ -121,6 +130,12 @@ impl From<v1::Incident> for Incident {
             timeline: wire.timeline.into_iter().filter_map(span).collect(),
             reachability: each(wire.reachability, |v1::Reach { endpoint, node, reachable }| {
                 Reach { endpoint, node, reachable }
+            }),
+            path: wire.path.map(|path| BrokenPath {
+                breaks_at: path.breaks_at().into(),
+                client: path.client,
+                server: path.server,
+                address: path.address,
             }),
             dropped: wire.dropped,
             acknowledged: wire.acknowledged.map(|v1::Acknowledgement { time, by, note }| {

@@ -56,6 +56,7 @@ mirror!(Severity { Info, Warning, Critical } else Warning);
 mirror!(Confidence { Low, Medium, High } else Low);
 mirror!(ResolutionReason { Recovered, Quiet, Merged, Manual, Forgotten } else Quiet);
 mirror!(RemedyAction { Restart, Reboot, Replace, None, Unknown } else Unknown);
+mirror!(Stage { Client, ClientFirewall, Network, ServerFirewall, Server } else Network);
 mirror!(Form { Sighting, State } else Sighting);
 mirror!(Trust { Tenant, System, Host } else Host);
 mirror!(Strength { Hint, Echo, Evidence, Proof } else Evidence);

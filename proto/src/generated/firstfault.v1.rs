@@ -495,6 +495,9 @@ pub struct Incident {
     /// The change that breaks each node that it reaches, if there is one.
     #[prost(message, optional, tag = "27")]
     pub rollout: ::core::option::Option<Rollout>,
+    /// Where it breaks a path between two machines, for a fault of the network.
+    #[prost(message, optional, tag = "28")]
+    pub path: ::core::option::Option<BrokenPath>,
 }
 impl ::prost::Name for Incident {
     const NAME: &'static str = "Incident";
@@ -504,6 +507,31 @@ impl ::prost::Name for Incident {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "/firstfault.v1.Incident".into()
+    }
+}
+/// One of the paths that an incident's cause breaks.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct BrokenPath {
+    /// The node that dials, or else its address. Empty for any client.
+    #[prost(string, tag = "1")]
+    pub client: ::prost::alloc::string::String,
+    /// The node that is dialled. Empty if it is none, or is not known.
+    #[prost(string, tag = "2")]
+    pub server: ::prost::alloc::string::String,
+    /// The address, name or port that is dialled. It may be empty.
+    #[prost(string, tag = "3")]
+    pub address: ::prost::alloc::string::String,
+    #[prost(enumeration = "Stage", tag = "4")]
+    pub breaks_at: i32,
+}
+impl ::prost::Name for BrokenPath {
+    const NAME: &'static str = "BrokenPath";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.BrokenPath".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.BrokenPath".into()
     }
 }
 /// What doing something to an incident's node would achieve.
@@ -699,6 +727,45 @@ impl ::prost::Name for Acknowledgement {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "/firstfault.v1.Acknowledgement".into()
+    }
+}
+/// The stages of a path, in order. A firewall's stage has that machine's routes too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Stage {
+    Unspecified = 0,
+    Client = 1,
+    ClientFirewall = 2,
+    Network = 3,
+    ServerFirewall = 4,
+    Server = 5,
+}
+impl Stage {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "STAGE_UNSPECIFIED",
+            Self::Client => "STAGE_CLIENT",
+            Self::ClientFirewall => "STAGE_CLIENT_FIREWALL",
+            Self::Network => "STAGE_NETWORK",
+            Self::ServerFirewall => "STAGE_SERVER_FIREWALL",
+            Self::Server => "STAGE_SERVER",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "STAGE_UNSPECIFIED" => Some(Self::Unspecified),
+            "STAGE_CLIENT" => Some(Self::Client),
+            "STAGE_CLIENT_FIREWALL" => Some(Self::ClientFirewall),
+            "STAGE_NETWORK" => Some(Self::Network),
+            "STAGE_SERVER_FIREWALL" => Some(Self::ServerFirewall),
+            "STAGE_SERVER" => Some(Self::Server),
+            _ => None,
+        }
     }
 }
 /// The least that would cure an incident. Take any other value for REMEDY_ACTION_UNKNOWN.

@@ -62,6 +62,7 @@ fn an_incident_survives_the_wire() {
         "remedy": {"action": "replace", "reason": "aa"},
         "timeline": [{"node": "t", "cause": "u", "first": "@6Z", "last": "@7Z"}],
         "reachability": [{"endpoint": "v", "node": "w", "reachable": true}],
+        "path": {"client": "ab", "server": "ac", "address": "ad", "breaks_at": "server-firewall"},
         "acknowledged": {"time": "@8Z", "by": "x", "note": "y"}
     }"#;
     let incident: Incident =

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::cache::Reader;
-use super::sees_all;
 use crate::Condition;
 
 /// A program or a settings file that is missing, or a settings file that does not parse.
@@ -23,7 +22,7 @@ impl BadFile {
     pub(super) fn missing(reader: &Reader<'_>, path: &Path) -> Option<Self> {
         let error = reader.files.bytes(path).err()?;
         let is_missing = error.kind() == std::io::ErrorKind::NotFound
-            && sees_all(reader.files)
+            && reader.files.is_whole()
             // The agent's unit hides folders, or shows them empty.
             && !reader.files.list(path.parent()?).is_empty();
         is_missing.then(|| Self { path: path.to_owned(), error: None })

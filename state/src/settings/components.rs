@@ -11,7 +11,7 @@ use super::skew::{self, Skew};
 use super::swap::Swap;
 use super::tracked::Tracked;
 use super::units::Units;
-use super::{cgroups, clock, is_new, is_node};
+use super::{cgroups, clock, is_new};
 use crate::{CannotTell, Check, Condition, Machine};
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Check for ComponentSettings {
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
-        if !is_node(machine) {
+        if !machine.is_node() {
             *self = Self::default();
             return Ok(Vec::new());
         }

@@ -34,23 +34,9 @@ pub(crate) fn checks() -> Vec<Box<dyn Check>> {
     ]
 }
 
-/// Whether the machine is a node, or is about to be one.
-fn is_node(machine: &Machine) -> bool {
-    machine.purpose.is_some()
-        || machine.inventory().runs_pods()
-        // An agent in a pod may see neither the kubelet's process nor its files.
-        || (!sees_all(&machine.files) && exists(&machine.files, POD_LOGS))
-}
-
 /// Whether it is about to become a node, and so has no pods yet to show what it needs.
 fn is_new(machine: &Machine) -> bool {
     machine.purpose.is_some_and(|purpose| purpose != Purpose::Upgrade)
-}
-
-/// Whether `files` is a whole root file system. In a pod it is a few folders, and a file that is
-/// not there may well exist.
-fn sees_all(files: &Files) -> bool {
-    exists(files, "/etc/passwd")
 }
 
 fn exists(files: &Files, path: impl AsRef<std::path::Path>) -> bool {

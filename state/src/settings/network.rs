@@ -9,7 +9,7 @@ use super::cache::Cached;
 use super::persistence::{MODULE, Persistence};
 use super::pod_network::{DEVICES, PodNetwork};
 use super::sysctl::{self, BRIDGE_IPV4, BRIDGE_IPV6, IPV4_FORWARDING, IPV6_FORWARDING};
-use super::{POD_LOGS, is_new, is_node};
+use super::{POD_LOGS, is_new};
 use crate::{CannotTell, Check, Condition, Machine};
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ impl Check for NetworkSettings {
     }
 
     fn run(&mut self, machine: &Machine, _: Timestamp) -> Result<Vec<Condition>, CannotTell> {
-        if !is_node(machine) {
+        if !machine.is_node() {
             return Ok(Vec::new());
         }
         let network = self.network.get(&machine.files, (), PodNetwork::read);

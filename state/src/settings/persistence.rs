@@ -5,7 +5,7 @@ use firstfault_anatomy::Setup;
 use super::boot::Boot;
 use super::cache::{Cached, Reader};
 use super::sysctl::BootSysctls;
-use super::{exists, kernel_argument, lines, sees_all};
+use super::{exists, kernel_argument, lines};
 use crate::{Condition, Machine};
 
 /// The only module that a node needs and that the kernel does not load on first use.
@@ -40,7 +40,7 @@ impl Persistence {
             None => lost(format!("{name} = 1, but no file in sysctl.d sets it")),
         };
         let word = name.rsplit('.').next()?;
-        (sees_all(&machine.files) && !self.boot.sees_to(machine, setup, word)).then_some(found)
+        (machine.files.is_whole() && !self.boot.sees_to(machine, setup, word)).then_some(found)
     }
 
     /// `found`, with the file that turns `name` off, if there is one.
@@ -55,7 +55,7 @@ impl Persistence {
     pub(super) fn module(&mut self, machine: &Machine) -> Option<Condition> {
         // One that is built in has no such file.
         let is_lost = exists(&machine.kernel, format!("/sys/module/{MODULE}/initstate"))
-            && sees_all(&machine.files)
+            && machine.files.is_whole()
             && !self.is_module_listed.get(&machine.files, (), |it| is_listed(machine, it))
             && !self.boot.sees_to(machine, Setup::BridgeNetfilter, MODULE);
         let text = format!("{MODULE} is loaded, but no file in modules-load.d lists it");

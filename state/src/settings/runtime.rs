@@ -8,8 +8,8 @@ use toml::Value;
 use super::bad_file::BadFile;
 use super::cache::Reader;
 use super::cgroups::Driver;
+use super::release;
 use super::tracked::Parsed;
-use super::{release, sees_all};
 
 pub(super) const CONTAINERD: &str = "containerd";
 const CRIO: &str = "crio";
@@ -49,7 +49,7 @@ fn of_containerd(runtime: &Invocation, reader: &mut Reader<'_>) -> Read<Runtime>
             config => configs.push(config?),
         }
     }
-    if !sees_all(files) && configs.iter().any(|it| at(it, &["imports"]).is_some_and(has_items)) {
+    if !files.is_whole() && configs.iter().any(|it| at(it, &["imports"]).is_some_and(has_items)) {
         return Err(None);
     }
     let sections = configs.iter().flat_map(|it| SECTIONS.map(|name| at(it, &["plugins", name])));
@@ -68,7 +68,7 @@ fn of_containerd(runtime: &Invocation, reader: &mut Reader<'_>) -> Read<Runtime>
 }
 
 fn of_crio(runtime: &Invocation, reader: &mut Reader<'_>) -> Read<Runtime> {
-    if !sees_all(reader.files) {
+    if !reader.files.is_whole() {
         return Err(None);
     }
     let main = PathBuf::from(runtime.flag("config").unwrap_or("/etc/crio/crio.conf"));
@@ -96,7 +96,7 @@ fn table(reader: &mut Reader<'_>, path: &Path) -> Read<Value> {
 
 fn is_absent(reader: &Reader<'_>, path: &Path) -> bool {
     let is_absent = |error: std::io::Error| error.kind() == std::io::ErrorKind::NotFound;
-    sees_all(reader.files) && reader.files.bytes(path).is_err_and(is_absent)
+    reader.files.is_whole() && reader.files.bytes(path).is_err_and(is_absent)
 }
 
 fn has_items(list: &Value) -> bool {

@@ -6,8 +6,8 @@ use firstfault_anatomy::{DiallerKind, Setup};
 
 use super::boot::Boot;
 use super::cache::{Cached, Reader};
+use super::exists;
 use super::tracked::own_unit;
-use super::{exists, sees_all};
 use crate::{Condition, Machine};
 
 const FOLDERS: [&str; 3] =
@@ -55,7 +55,7 @@ impl Units {
 
 /// Those of `services` that have a unit file, which no other unit has a link to.
 fn disabled(reader: &mut Reader<'_>, services: &Services) -> Services {
-    if !sees_all(reader.files) {
+    if !reader.files.is_whole() {
         return Services::new();
     }
     let is_disabled = |(_, service): &(&str, String)| {

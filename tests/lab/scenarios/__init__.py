@@ -12,6 +12,7 @@ from . import (
     quiet,
     registry,
     resources,
+    routes,
     settings,
 )
 
@@ -30,6 +31,7 @@ SCENARIOS = {
         quiet,
         kubeadm,
         certificates,
+        routes,
     )
     for scenario in group.SCENARIOS
 }

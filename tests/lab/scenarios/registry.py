@@ -5,7 +5,7 @@ from dataclasses import replace
 from .. import faults, steps
 from ..cache import OLD_RELEASE
 from ..cluster import Layout
-from ..names import CDN, HOSTS, PAUSE_IMAGE, REGISTRY
+from ..names import CDN, HOSTS, HUB_IP, PAUSE_IMAGE, REGISTRY
 from ..scenario import Expect, Scenario
 
 ALL = (1, 2, 3)
@@ -56,7 +56,7 @@ SCENARIOS = [
     Scenario(
         "registry-dns-silent",
         inject=[faults.silent_dns()],
-        expect=[Expect("registry.dns", ALL, subject=REGISTRY, logged=f"lookup {REGISTRY}")],
+        expect=[Expect("dns.name-server-dead", ALL, subject=HUB_IP, logged=f"lookup {REGISTRY}")],
     ),
     Scenario(
         "registry-new-ca",

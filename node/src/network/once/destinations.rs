@@ -5,7 +5,7 @@ use std::net::ToSocketAddrs;
 use std::path::Path;
 
 use firstfault_host::Files;
-use firstfault_path::addresses_in_hosts;
+use firstfault_path::Hosts;
 use firstfault_state::preflight::Plan;
 use firstfault_state::{Destination, Machine};
 
@@ -24,11 +24,11 @@ pub(crate) fn find_destinations(machine: &Machine, root: &Path, plan: Option<&Pl
     let needed = needed.filter(|it| !it.is_planned).flat_map(|it| it.endpoints);
     // A new node's settings are those of an earlier attempt.
     let endpoints = needed.chain(configured.into_iter().filter(|_| plan.is_none()));
-    let files = Files::under(root);
+    let hosts = Hosts::read(&Files::under(root));
     let known = endpoints.filter_map(|endpoint| {
         endpoint.destination(match endpoint.authority.ip() {
             Some(ip) => vec![ip],
-            None => addresses_in_hosts(&files, &endpoint.authority.host),
+            None => hosts.addresses(&endpoint.authority.host),
         })
     });
     let mut destinations = Vec::from_iter(known.collect::<BTreeSet<_>>());
