@@ -11,7 +11,7 @@ mod namespace;
 mod neighbours;
 pub mod netlink;
 mod routes;
-pub mod ruleset;
+mod ruleset;
 mod servers;
 pub mod size;
 

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 use super::connections::WARM_UP;
 use super::probe::{self, Answer};
+use super::rules::Rules;
 use super::sample::{Connection, Sampler};
 use super::streak::{Dropped, FIREWALL, Streak};
 use super::watched::{Flow, Watched, trusted_users};
@@ -27,6 +28,7 @@ pub(super) struct Drops {
     tracer: Option<Option<DropTracer>>,
     started: Option<Timestamp>,
     sampler: Sampler,
+    rules: Rules,
     streaks: BTreeMap<Dropped, Streak>,
 }
 
@@ -51,7 +53,7 @@ impl Check for Drops {
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
         let watched = Watched::of(machine);
         if machine.mode == Mode::Once {
-            return self.try_each_server(machine, &watched);
+            return self.try_each_server(machine, &watched, now);
         }
         let dropped = self.poll(machine, &watched)?;
         let mut found = Vec::new();
@@ -60,7 +62,7 @@ impl Check for Drops {
         } else {
             let connections = self.sampler.sample(&watched, &trusted_users(machine), now)?;
             self.follow(dropped, &connections, now);
-            found = self.conditions(&watched, &connections);
+            found = self.conditions(machine, &watched, &connections, now);
             blame_full_table(machine, &mut found);
         }
         let is_warm = now.duration_since(*self.started.get_or_insert(now)).abs() >= WARM_UP;
@@ -127,7 +129,13 @@ impl Drops {
         });
     }
 
-    fn conditions(&self, watched: &Watched, connections: &[Connection]) -> Vec<Condition> {
+    fn conditions(
+        &mut self,
+        machine: &Machine,
+        watched: &Watched,
+        connections: &[Connection],
+        now: Timestamp,
+    ) -> Vec<Condition> {
         let open = connections.iter().filter(|it| it.socket.state == State::Established);
         let open: BTreeSet<_> = open.map(|it| it.flow).collect();
         let mut long: Vec<_> = self.streaks.iter().filter(|(_, streak)| streak.is_long()).collect();
@@ -140,10 +148,10 @@ impl Drops {
             )
         });
         let (listed, rest) = long.split_at(long.len().min(2 * MOST_PEERS));
-        let condition = |(key, streak): &(&Dropped, &Streak)| {
-            key.condition(streak.packets(), streak.is_total())
+        let mut condition = |(key, streak): &(&Dropped, &Streak)| {
+            self.rules.name(machine, **key, key.condition(streak.packets(), streak.is_total()), now)
         };
-        let mut found: Vec<_> = listed.iter().map(condition).collect();
+        let mut found: Vec<_> = listed.iter().map(&mut condition).collect();
 
         // Too many clients to list have lost a port, and no other client has it.
         let working = connections
@@ -164,6 +172,7 @@ impl Drops {
         &mut self,
         machine: &Machine,
         watched: &Watched,
+        now: Timestamp,
     ) -> Result<Vec<Condition>, CannotTell> {
         if !machine.may_connect {
             return Err(CannotTell::Yet);
@@ -182,7 +191,9 @@ impl Drops {
         let failed = failing(suspects);
         let mut dropped = self.poll(machine, watched)?;
         dropped.retain(|key, count| count.syns > 0 && failed.contains(&key.flow.address()));
-        let condition = |(key, count): (Dropped, DropCount)| key.condition(count.packets, true);
+        let condition = |(key, count): (Dropped, DropCount)| {
+            self.rules.name(machine, key, key.condition(count.packets, true), now)
+        };
         let mut found: Vec<_> = dropped.into_iter().map(condition).collect();
         blame_full_table(machine, &mut found);
         Ok(found)

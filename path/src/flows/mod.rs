@@ -8,6 +8,7 @@ mod listeners;
 mod loss;
 mod mtu;
 mod probe;
+mod rules;
 mod sample;
 mod silence;
 mod streak;

@@ -16,7 +16,7 @@ use firstfault_state::Machine;
 
 pub(crate) use self::changes::Transactions;
 use self::expression::{Fit, Verdict};
-pub use self::packet::{Hook, Packet};
+pub(crate) use self::packet::{Hook, Packet};
 use self::tables::{Chain, ChainName, Tables};
 
 /// The kernel refuses a deeper ruleset.
@@ -24,7 +24,7 @@ const DEEPEST_JUMP: usize = 16;
 
 /// A rule or a policy that drops or rejects a packet.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Culprit {
+pub(crate) struct Culprit {
     chain: ChainName,
     /// `None` for the chain's policy.
     handle: Option<u64>,
@@ -33,7 +33,7 @@ pub struct Culprit {
 impl Culprit {
     /// What drops `packet`, which the kernel has said that the firewall does. `None` if the rules
     /// cannot be read, or if it may be any of several.
-    pub fn of(packet: &Packet) -> Option<Self> {
+    pub(crate) fn of(packet: &Packet) -> Option<Self> {
         let mut tables = Tables::open().ok()?;
         let mut walk = Walk { packet, tables: &mut tables, sure: None, possible: BTreeSet::new() };
         for chain in walk.tables.base_chains(packet).ok()? {
@@ -44,7 +44,7 @@ impl Culprit {
     }
 
     /// The latest change of its chain that was seen, with its author.
-    pub fn last_change(&self, machine: &Machine) -> Option<String> {
+    pub(crate) fn last_change(&self, machine: &Machine) -> Option<String> {
         let subject = self.chain.to_string();
         let mut changes = machine.changes().into_iter();
         let change = changes.rfind(|it| {

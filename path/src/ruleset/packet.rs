@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 /// Where in a node a packet meets the firewall.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Hook {
+pub(crate) enum Hook {
     /// It has arrived.
     Input,
     /// It is leaving.
@@ -13,13 +13,13 @@ pub enum Hook {
 
 /// An unspecified address, or port 0, is one that is not known.
 #[derive(Debug, Clone, Copy)]
-pub struct Packet {
+pub(crate) struct Packet {
     /// Which way it goes.
-    pub hook: Hook,
+    pub(crate) hook: Hook,
     /// Its source.
-    pub from: SocketAddr,
+    pub(crate) from: SocketAddr,
     /// Its destination.
-    pub to: SocketAddr,
+    pub(crate) to: SocketAddr,
 }
 
 impl Packet {
