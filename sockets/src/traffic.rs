@@ -1,5 +1,7 @@
 //! How a socket's packets fare.
 
+use std::time::Duration;
+
 use netlink_packet_core::NlasIterator;
 use netlink_packet_sock_diag::inet::{InetResponseHeader, Timer};
 
@@ -16,6 +18,8 @@ pub struct Traffic {
     pub send_queue: u32,
     /// How many times in a row it has timed out and sent the same segment again.
     pub timeouts: u8,
+    /// How long ago it last received data.
+    pub last_received: Duration,
     /// The most data that it puts in one segment.
     pub segment_size: u32,
     /// The bytes of TCP options in each of its segments.
@@ -48,6 +52,7 @@ impl Traffic {
         let [options] = field(info, 5);
         Self {
             send_queue: header.send_queue,
+            last_received: Duration::from_millis(u32::from_ne_bytes(field(info, 52)).into()),
             timeouts: if let Some(Timer::Retransmit(_, count)) = header.timer { count } else { 0 },
             segment_size: u32::from_ne_bytes(field(info, 16)),
             options_size: if options & TCPI_OPT_TIMESTAMPS == 0 { 0 } else { TIMESTAMPS_SIZE },

@@ -10,7 +10,6 @@ mod addresses;
 mod alive;
 mod endpoint;
 mod names;
-mod netlink;
 mod notice;
 mod once;
 mod outcomes;
