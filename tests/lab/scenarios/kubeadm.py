@@ -62,7 +62,7 @@ SCENARIOS = [
         layout=KUBEADM,
         job_period=0,
         inject=[faults.init_with_endpoint(f"{VIRTUAL_IP}:6443", watch_says=[UNHELD])],
-        expect=[Expect("net.address-unheld", [1], subject=VIRTUAL_IP, says=[UNHELD])],
+        expect=[Expect("apiserver.unreachable", [1], subject=VIRTUAL_IP, says=[UNHELD])],
         minutes=5,
     ),
     Scenario(
