@@ -3,7 +3,7 @@
 //! A peer that is down makes TCP retransmit too. So a segment counts only once the connection has
 //! got further, and a peer that goes quiet starts again from nothing.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::net::IpAddr;
 
 use firstfault_model::Severity;
@@ -30,7 +30,8 @@ const STRANGERS_BYTES: u64 = 6000;
 
 #[derive(Debug, Default)]
 pub(super) struct Loss {
-    peers: BTreeMap<IpAddr, Peer>,
+    /// By the flow to its server in each role, so that a port that is well hides none that is not.
+    peers: BTreeMap<Flow, Peer>,
     /// Each socket's counters when it last got further, by its cookie.
     counted: HashMap<u64, Traffic>,
 }
@@ -89,13 +90,15 @@ impl Count {
 impl Loss {
     /// Whether packets to `peer` are lost.
     pub(super) fn has(&self, peer: IpAddr) -> bool {
-        self.peers.get(&peer).is_some_and(|peer| peer.reported.is_some())
+        self.peers.iter().any(|(flow, it)| flow.peer == peer && it.reported.is_some())
     }
 
     /// Whether a few more looks may show loss.
     pub(super) fn is_suspicious(&self) -> bool {
-        let totals = self.peers.values().map(Peer::total);
-        totals.into_iter().any(|total| total.percent(total.lost()) >= LOSSY_PERCENT)
+        self.peers
+            .values()
+            .map(Peer::total)
+            .any(|total| total.percent(total.lost()) >= LOSSY_PERCENT)
     }
 
     pub(super) fn look(
@@ -104,17 +107,17 @@ impl Loss {
         connections: &[Connection],
         now: Timestamp,
     ) -> Vec<Condition> {
-        let mut by_peer: BTreeMap<IpAddr, (Flow, Vec<&Connection>)> = BTreeMap::new();
+        let mut by_peer: BTreeMap<Flow, Vec<&Connection>> = BTreeMap::new();
         for connection in connections.iter().filter(|it| it.is_remote()) {
-            if let Some(server) = watched.server_on(connection.flow.peer, connection.flow.role) {
-                let (_, all) = by_peer.entry(server.peer).or_insert((server, Vec::new()));
-                all.push(connection);
+            let Flow { peer, role, .. } = connection.flow;
+            if let Some(server) = watched.server_on(peer, role).filter(|it| it.role == role) {
+                by_peer.entry(server).or_default().push(connection);
             }
         }
         let counted = std::mem::take(&mut self.counted);
         self.peers.retain(|peer, _| by_peer.contains_key(peer));
-        for (address, (_, connections)) in &by_peer {
-            let peer = self.peers.entry(*address).or_default();
+        for (server, connections) in &by_peer {
+            let peer = self.peers.entry(*server).or_default();
             let is_down = peer.note_quiet(connections, now);
             let mut count = Count::default();
             for connection in connections {
@@ -129,11 +132,12 @@ impl Loss {
             }
             peer.add(count, connections, now);
         }
-        let has_clean_peer = self.peers.values().any(Peer::is_clean);
-        let peers = self.peers.values_mut().zip(by_peer.values());
-        peers
-            .filter_map(|(peer, (flow, _))| peer.report(watched, *flow, has_clean_peer, now))
-            .collect()
+        let clean = self.peers.iter().filter(|(_, peer)| peer.is_clean());
+        let clean_roles: BTreeSet<_> = clean.map(|(flow, _)| flow.role).collect();
+        let report = |(flow, peer): (&Flow, &mut Peer)| {
+            peer.report(watched, *flow, clean_roles.contains(&flow.role), now)
+        };
+        self.peers.iter_mut().filter_map(report).collect()
     }
 }
 
@@ -208,7 +212,8 @@ impl Peer {
         };
         let text = format!(
             "{lost} of the last {} TCP segments to {} were lost ({share}%)",
-            total.sent, flow.peer
+            total.sent,
+            flow.address()
         );
         Some(Condition { text, ..self.reported.get_or_insert_with(new).clone() })
     }

@@ -18,11 +18,13 @@ def _scenario(name: str, fault: Fault, cause: str, node: int, *says: str) -> Sce
     return Scenario(name, [fault], expect, prepare=[WARM_UP], opens_within=30)
 
 
+def _chance(percent: int) -> str:
+    return f"numgen random mod 100 < {percent}"
+
+
 def _loss(percent: int) -> Fault:
-    chance = f"numgen random mod 100 < {percent}"
-    return flow_faults.dropped_on_the_way(
-        f"ip daddr {NODE3} {chance}", f"ip saddr {NODE3} {chance}"
-    )
+    ways = (f"ip {end} {NODE3} {_chance(percent)}" for end in ("daddr", "saddr"))
+    return flow_faults.dropped_on_the_way(*ways)
 
 
 SCENARIOS = [
@@ -63,6 +65,22 @@ SCENARIOS = [
         prepare=[flow_faults.short_listen_queue(1, "kube-apiserver"), WARM_UP],
     ),
     replace(
+        _scenario("etcd-peers-lose-packets", _loss(40), "net.packet-loss", 3, "to node3 are lost"),
+        layout=THREE_MEMBERS,
+    ),
+    replace(
+        _scenario(
+            "etcd-peer-port-loses-packets",
+            faults.drop(
+                3, "input", *(f"tcp {end} 2380 {_chance(40)}" for end in ("dport", "sport"))
+            ),
+            "net.packet-loss",
+            3,
+            "to node3 are lost",
+        ),
+        layout=THREE_MEMBERS,
+    ),
+    replace(
         _scenario(
             "large-packets-dropped",
             flow_faults.dropped_on_the_way(f"ip daddr {NODE2} ip length > 1200"),
@@ -80,5 +98,18 @@ SCENARIOS = [
         2,
         "never arrive at node1",
         "The SYN left node2",
+    ),
+    _scenario(
+        "replies-dropped-on-the-way",
+        flow_faults.dropped_on_the_way(f"ip daddr {NODE2} tcp sport 6443"),
+        "net.replies-lost",
+        1,
+        f"from {NODE2} arrive at node1",
+    ),
+    Scenario("quiet-light-packet-loss", [_loss(1)], layout=THREE_MEMBERS, stays=90),
+    Scenario(
+        "quiet-tenants-denied",
+        then=[flow_faults.denied_tenants(), steps.pause(20), flow_faults.tenants_were_denied()],
+        stays=45,
     ),
 ]
