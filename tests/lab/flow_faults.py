@@ -24,7 +24,7 @@ while True:
 TENANT_UID = 65534
 TENANT_IP = "169.254.7.2"
 POLICY = f"""
-table inet policy {{
+table inet tenants {{
     chain in {{ type filter hook input priority -10; ip saddr {TENANT_IP} counter drop; }}
     chain through {{ type filter hook forward priority -10; ip saddr {TENANT_IP} counter drop; }}
     chain out {{ type filter hook output priority -10; meta skuid {TENANT_UID} counter drop; }}
@@ -97,6 +97,6 @@ def denied_tenants(lab: Lab) -> None:
 @step
 def tenants_were_denied(lab: Lab) -> None:
     """Fails unless each rule of the policy has dropped packets."""
-    listing = lab.node(2).run("nft", "list", "table", "inet", "policy")
+    listing = lab.node(2).run("nft", "list", "table", "inet", "tenants")
     if "packets 0 " in listing:
         raise LabError(f"the tenants sent nothing:\n{listing}")

@@ -8,7 +8,7 @@ use firstfault_model::Cut;
 
 use crate::address::{ip_of, is_in, is_loopback, is_service_address};
 use crate::episode::{Context, Episode};
-use crate::fault::{Fault, other_end};
+use crate::fault::{Fault, is_relayed, other_end};
 use crate::memory::Node;
 
 /// Whether all that `effect` shows, on each of its nodes, lies on what `cause` cuts.
@@ -29,7 +29,12 @@ pub(super) fn explains(context: Context<'_>, cause: &Fault<'_>, effect: &Fault<'
         on_node.iter().any(lies_on_cut)
             || !on_node.iter().any(names_its_server) && on_node.iter().any(follows)
     };
-    effect.episodes.chunk_by(|a, b| a.witness() == b.witness()).all(is_explained)
+    // A client that repeats its server's error is on no path that the error names.
+    let is_hearsay =
+        |on_node: &&[Episode<'_>]| on_node.iter().all(|it| is_relayed(effect.cause, it));
+    let by_node = || effect.episodes.chunk_by(|a, b| a.witness() == b.witness());
+    let has_firsthand = !by_node().all(|on_node| is_hearsay(&on_node));
+    by_node().filter(|on_node| !has_firsthand || !is_hearsay(on_node)).all(is_explained)
 }
 
 /// Whether it is that a node cannot get through to something.

@@ -15,7 +15,9 @@ use super::sample::Connection;
 use super::watched::{Flow, Watched};
 
 const WINDOW: SignedDuration = SignedDuration::from_secs(30);
-/// A peer that acknowledges nothing for this long, while data waits, is down.
+/// A peer that acknowledges nothing for this long, while data waits, has an outage.
+const OUTAGE_AFTER: SignedDuration = SignedDuration::from_secs(1);
+/// And after this long it is down.
 const DOWN_AFTER: SignedDuration = SignedDuration::from_secs(8);
 /// Loss is over when nothing has been sent again for this long.
 const OVER_AFTER: SignedDuration = SignedDuration::from_secs(6);
@@ -32,8 +34,9 @@ const STRANGERS_BYTES: u64 = 6000;
 pub(super) struct Loss {
     /// By the flow to its server in each role, so that a port that is well hides none that is not.
     peers: BTreeMap<Flow, Peer>,
-    /// Each socket's counters when it last got further, by its cookie.
-    counted: HashMap<u64, Traffic>,
+    /// Each socket's counters when it last got further, by its cookie. None if it has waited
+    /// through an outage since: its repeats are then no loss.
+    counted: HashMap<u64, Option<Traffic>>,
 }
 
 #[derive(Debug, Default)]
@@ -118,15 +121,17 @@ impl Loss {
         self.peers.retain(|peer, _| by_peer.contains_key(peer));
         for (server, connections) in &by_peer {
             let peer = self.peers.entry(*server).or_default();
-            let is_down = peer.note_quiet(connections, now);
+            let has_outage = peer.note_quiet(connections, now);
             let mut count = Count::default();
             for connection in connections {
                 let (cookie, traffic) = (connection.socket.cookie, connection.socket.traffic);
-                let before = connection.before.filter(|_| !is_down);
-                let mut start = before.map_or(traffic, |it| *counted.get(&cookie).unwrap_or(&it));
+                let known = |before| counted.get(&cookie).copied().unwrap_or(Some(before));
+                let mut start = connection.before.map_or(Some(traffic), known);
                 if connection.has_progressed() {
-                    count = count.plus(Count::between(start, connection));
-                    start = traffic;
+                    let counts = start.replace(traffic).map(|it| Count::between(it, connection));
+                    count = count.plus(counts.unwrap_or_default());
+                } else if has_outage && traffic.timeouts > 0 {
+                    start = None;
                 }
                 self.counted.insert(cookie, start);
             }
@@ -142,16 +147,16 @@ impl Loss {
 }
 
 impl Peer {
-    /// Says whether it is down, and then forgets all that it has shown.
+    /// Says whether it has an outage. Once it is down, all that it has shown is forgotten.
     fn note_quiet(&mut self, connections: &[&Connection], now: Timestamp) -> bool {
         let is_quiet = connections.iter().any(|it| it.socket.traffic.timeouts > 0)
             && !connections.iter().any(|it| it.has_progressed());
         self.quiet_since = is_quiet.then(|| self.quiet_since.unwrap_or(now));
-        let is_down = self.quiet_since.is_some_and(|since| now.duration_since(since) >= DOWN_AFTER);
-        if is_down {
+        let is_quiet_for = |time| self.quiet_since.is_some_and(|at| now.duration_since(at) >= time);
+        if is_quiet_for(DOWN_AFTER) {
             self.looks.clear();
         }
-        is_down
+        is_quiet_for(OUTAGE_AFTER)
     }
 
     fn add(&mut self, count: Count, connections: &[&Connection], now: Timestamp) {
