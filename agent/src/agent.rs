@@ -260,7 +260,8 @@ impl Agent {
             when.elapsed() >= HEARTBEAT_INTERVAL || presence != self.presence()
         });
         if batch.is_some() || is_due {
-            if self.addresses_read.elapsed() >= HEARTBEAT_INTERVAL {
+            // With a whole interval, every other heartbeat would come a moment too early.
+            if self.addresses_read.elapsed() >= HEARTBEAT_INTERVAL / 2 {
                 let before = std::mem::replace(&mut self.addresses, own_addresses());
                 self.addresses_read = Instant::now();
                 if self.addresses != before {

@@ -31,6 +31,10 @@ impl Flaps {
         }
     }
 
+    pub(super) fn has_answered(&self) -> bool {
+        self.current.is_some()
+    }
+
     pub(super) fn is_recent(&self, now: Timestamp) -> bool {
         self.changes.back().is_some_and(|(time, _)| now.duration_since(*time) < CALM)
     }

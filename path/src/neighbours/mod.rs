@@ -11,6 +11,7 @@ use std::net::{IpAddr, UdpSocket};
 use std::thread;
 use std::time::Duration;
 
+use firstfault_host::{Kind, Stat};
 use firstfault_model::{Role, Target};
 use firstfault_state::Condition;
 use jiff::SignedDuration;
@@ -26,6 +27,7 @@ use crate::servers::Server;
 const HANDOVER: SignedDuration = SignedDuration::from_secs(90);
 /// The kernel asks once a second, so this gives a neighbour two chances.
 const ONLY_WAIT: Duration = Duration::from_millis(1200);
+const COMING_UP: Duration = Duration::from_mins(10);
 const DISCARD_PORT: u16 = 9;
 
 #[derive(Default)]
@@ -71,7 +73,12 @@ impl Neighbours {
                     hop
                 });
                 self.is_in_doubt |= is_suspect || hop.flaps.is_recent(look.now);
-                silent.extend((hop.is_silent && is_suspect).then_some((ip, next)));
+                let is_expected = || {
+                    hop.flaps.has_answered()
+                        || routes.removal_of(ip).is_some()
+                        || is_established(look)
+                };
+                silent.extend((hop.is_silent && is_suspect && is_expected()).then_some((ip, next)));
             }
             if let Some(&(ip, next)) =
                 silent.first().filter(|_| silent.len() == server.addresses.len())
@@ -105,6 +112,18 @@ impl Hop {
         };
         self.flaps.note(entry.and_then(|entry| entry.mac), look.now);
     }
+}
+
+/// Whether the node is past its first minutes, in which a virtual address may be yet to come up.
+fn is_established(look: &Look<'_>) -> bool {
+    let (inventory, kernel) = (look.machine.inventory(), &look.machine.kernel);
+    let kubelets = inventory
+        .running
+        .iter()
+        .filter(|it| matches!(it.program.kind, Kind::Kubelet | Kind::Distribution));
+    let mut ages =
+        kubelets.filter_map(|it| Stat::read(kernel, it.process.as_ref()?.pid)?.age(kernel));
+    look.is_only_one() || ages.any(|age| age > COMING_UP)
 }
 
 /// Makes the kernel ask who has `ip`. Asking ourselves would take `CAP_NET_RAW`.

@@ -33,6 +33,22 @@ fn a_virtual_address_that_no_one_takes_over_is_named_by_its_last_holder() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_new_node_misses_only_an_address_that_has_answered() {
+    let mut node = TestNode::new(Mode::Watch);
+    node.dials(Role::Apiserver, "192.0.2.100:6443");
+    node.fails_to_reach("192.0.2.100:6443");
+    node.machine.may_connect = false;
+    let silence = "neighbour replace 192.0.2.100 dev eth0 nud failed";
+    ip(silence);
+    assert_eq!(node.titles(), NONE);
+    ip("neighbour replace 192.0.2.100 lladdr 02:00:00:00:00:01 dev eth0 nud reachable");
+    assert_eq!(node.titles(), NONE);
+    ip(silence);
+    assert_eq!(node.titles(), ["No machine holds the API server's address 192.0.2.100"]);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_virtual_address_that_moves_is_no_fault() {
     let mut node = holder_of_virtual_address();
     ip(RELEASE);

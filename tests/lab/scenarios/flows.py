@@ -46,6 +46,7 @@ SCENARIOS = [
         1,
         "node1's own firewall drops incoming connections to port 6443",
         f"from {NODE2} to port 6443 do arrive",
+        *("in table inet fault, chain c", "was changed by nft (pid "),
     ),
     _scenario(
         "reverse-path-filter",
