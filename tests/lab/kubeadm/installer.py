@@ -11,7 +11,8 @@ from ..hub import Hub
 from ..names import CONTAINERD_CONFIG, PAUSE_IMAGE, WORK
 from ..node import Node
 from ..shell import LabError, put, run, wait_for
-from . import config, images, package, pod_network
+from . import config, images, package
+from .pod_network import PodNetwork
 from .watched import Watched
 
 # On each node.
@@ -29,6 +30,7 @@ class Kubeadm:
         # What `watch` reported during commands that were meant to work.
         self.false_alarms: list[str] = []
         self._first, self._programs, self._api = nodes[0], programs, api
+        self._pod_network = PodNetwork()
         put(WORK / "kubeadm.yaml", config.for_init(self.version))
         pause = images.publish(hub, programs, WORK / "kubeadm.yaml")["pause"]
         deb = self.kubelet_package(revision=1)
@@ -70,7 +72,7 @@ class Kubeadm:
 
     def reset(self, node: Node) -> None:
         self._run(node, "kubeadm", "reset", "--force")
-        pod_network.remove(node)
+        self._pod_network.remove(node)
 
     def kubectl(self, *arguments: str, stdin: str = "") -> str:
         return self._first.run("kubectl", ADMIN, *arguments, stdin=stdin)
@@ -94,7 +96,7 @@ class Kubeadm:
     def _connect(self, node: Node) -> None:
         path = f"/api/v1/nodes/{node.name}"
         wait_for(f"a subnet for {node.name}", lambda: self._api.get(path)["spec"]["podCIDR"])
-        pod_network.add(node, self._api.get(path)["spec"]["podCIDR"])
+        self._pod_network.add(node, self._api.get(path)["spec"]["podCIDR"])
         self.wait_until_ready(node)
 
     def wait_until_ready(self, node: Node) -> None:
