@@ -13,6 +13,8 @@ use crate::{DataFolder, TlsEnd};
 pub struct Layout {
     /// The executables whose connects are traced, and what each dials.
     pub executables: BTreeMap<String, DiallerKind>,
+    /// Whether they also count in a pod of the cluster's common namespaces, or of its own.
+    pub daemon_set: bool,
     /// How the names of the units that run them begin, if not with their own names.
     pub units: Vec<String>,
     /// Its names that are also commands, whose output is not its log.

@@ -98,6 +98,14 @@ impl Anatomy {
         self.layouts().any(|(_, layout)| layout.has_namespace(namespace))
     }
 
+    /// Whether `component` may run as a DaemonSet in `namespace`.
+    pub fn has_daemon_set(&self, component: &str, namespace: &str) -> bool {
+        self.components.get(component).map(|it| &it.layout).is_some_and(|own| {
+            own.daemon_set
+                && [own, &self.common.layout].iter().any(|it| it.has_namespace(namespace))
+        })
+    }
+
     /// Whether a container of this name, in one of the cluster's namespaces, is a component's.
     pub fn is_component_container(&self, container: &str) -> bool {
         component_of(container).is_some()

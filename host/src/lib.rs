@@ -5,6 +5,7 @@
 pub mod containerd;
 mod files;
 pub mod invocation;
+mod pods;
 pub mod processes;
 mod stat;
 pub mod systemd;
@@ -14,6 +15,7 @@ mod unit;
 
 pub use files::{Files, strings};
 pub use invocation::{Environment, Invocation};
+pub use pods::POD_LOGS;
 pub use processes::Process;
 pub use stat::Stat;
 pub use trust::{Kind, ProcessVerifier, Program, program_names};

@@ -9,6 +9,8 @@ pub use firstfault_anatomy::DiallerKind as Kind;
 use firstfault_anatomy::anatomy;
 use firstfault_ebpf::Dialler;
 
+use crate::{Files, pods};
+
 /// A component's program.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Program {
@@ -83,9 +85,14 @@ impl ProcessVerifier {
         Self { outer_root: outer_root.unwrap_or(0), own_cgroups }
     }
 
-    /// Whether the process behind a connect is a component.
-    pub fn trusts_dialler(&self, dialler: &Dialler) -> bool {
-        let place = match (live_cgroups(dialler), &dialler.cgroup) {
+    /// Whether the process behind a connect is a component of the node that has these `files`.
+    pub fn trusts_dialler(&self, dialler: &Dialler, files: &Files) -> bool {
+        let live = live_cgroups(dialler);
+        let cgroups = live.as_ref().or(dialler.cgroup.as_ref());
+        if cgroups.is_some_and(|it| self.is_daemon_set(&dialler.executable, it, files)) {
+            return true;
+        }
+        let place = match (live, &dialler.cgroup) {
             (Some(cgroups), _) => self.place(&cgroups),
             (None, None) => return false,
             // The kernel gives only the unified hierarchy, in which a host with cgroup v1 may
@@ -108,8 +115,25 @@ impl ProcessVerifier {
         self.place(cgroups) == Place::Workload
     }
 
+    /// Whether it is a component's executable, in a pod of that component's namespace.
+    fn is_daemon_set(&self, executable: &str, cgroups: &str, files: &Files) -> bool {
+        let mut uids = self.other_pods(cgroups);
+        let (Some(program), Some(uid)) = (Program::with_executable(executable), uids.next()) else {
+            return false;
+        };
+        // A pod or a user may name a cgroup below their own after any pod.
+        uids.all(|other| other == uid)
+            && !cgroups.contains("/user.slice/")
+            && pods::namespace_of(files, uid)
+                .is_some_and(|namespace| anatomy().has_daemon_set(program.component, &namespace))
+    }
+
+    fn other_pods<'a>(&'a self, cgroups: &'a str) -> impl Iterator<Item = &'a str> {
+        pod_uids(cgroups).filter(|uid| !self.own_cgroups.contains(uid))
+    }
+
     fn place(&self, cgroups: &str) -> Place {
-        let mut pods = pod_uids(cgroups).filter(|uid| !self.own_cgroups.contains(uid)).peekable();
+        let mut pods = self.other_pods(cgroups).peekable();
         let is_pod = pods.peek().is_some();
         // The API server gives a pod a UUID; the kubelet gives a static pod a bare hash.
         if pods.any(|uid| uid.contains(['-', '_'])) {
@@ -167,66 +191,4 @@ fn is_component_unit(path: &str) -> bool {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const TENANT: &str = "0b1c2d3e_aaaa_4bbb_8ccc_0123456789ab";
-    const STATIC: &str = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
-
-    fn verifier() -> ProcessVerifier {
-        ProcessVerifier { outer_root: 0, own_cgroups: "0::/system.slice/firstfault.service".into() }
-    }
-
-    fn trusts(executable: &str, uid: u32, cgroups: &str) -> bool {
-        verifier().trusts(executable, "etcd", uid, cgroups)
-    }
-
-    #[test]
-    fn units_static_pods_and_roots_own_processes_are_components() {
-        assert!(trusts("etcd", 0, "0::/"));
-        assert!(trusts("etcd", 0, "0::/user.slice/user-0.slice/session-1.scope"));
-        assert!(trusts("etcd", 998, "0::/system.slice/etcd.service"));
-        assert!(trusts(".etcd-wrapped", 998, "1:name=systemd:/system.slice/etcd.service\n0::/"));
-        assert!(trusts("etcd", 998, &format!("0::/kubepods/burstable/pod{STATIC}/1234")));
-        assert!(trusts("etcd", 0, &format!("0::/../../kubepods-burstable-pod{STATIC}.slice/a")));
-    }
-
-    #[test]
-    fn namesakes_are_not() {
-        assert!(!trusts("python3", 0, "0::/"));
-        assert!(!trusts("etcd", 1000, "0::/system.slice/cron.service"));
-        assert!(!trusts("etcd", 1000, "0::/user.slice/user@1000.service/app.slice/etcd.service"));
-        assert!(!trusts("etcd", 0, &format!("0::/kubepods.slice/kubepods-pod{TENANT}.slice/a")));
-        assert!(!trusts("etcd", 0, &format!("0::/kubepods/pod{TENANT}/a/pod{STATIC}")));
-        assert!(!trusts("etcd", 1000, &format!("0::/user.slice/user@1000.service/pod{STATIC}")));
-        let hybrid = format!("4:cpu:/kubepods/pod{TENANT}/a\n0::/system.slice/containerd.service");
-        assert!(!trusts("etcd", 0, &hybrid));
-    }
-
-    #[test]
-    fn a_process_that_is_gone_is_trusted_only_if_it_cannot_have_been_a_workload() {
-        let gone = |contained, cgroup: Option<&str>| {
-            let (executable, cgroup) = ("etcd".to_owned(), cgroup.map(str::to_owned));
-            let pid = Some(u32::MAX);
-            verifier().trusts_dialler(&Dialler {
-                executable,
-                pid,
-                contained,
-                cgroup,
-                ..Dialler::default()
-            })
-        };
-        assert!(gone(false, Some("/")));
-        assert!(gone(true, Some(&format!("/kubepods/pod{STATIC}/a"))));
-        assert!(!gone(true, Some("/system.slice/containerd.service")));
-        assert!(!gone(false, None));
-    }
-
-    #[test]
-    fn k3s_is_containerd_when_it_says_so() {
-        let component = |executable, comm| Program::of(executable, comm).unwrap().component;
-        assert_eq!(component("k3s", "containerd"), "containerd");
-        assert_eq!(component("k3s", "exe"), "k3s");
-        assert_eq!(component("kubelet", "containerd"), "kubelet");
-    }
-}
+mod tests;

@@ -3,8 +3,7 @@
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
-/// It has a folder `NAMESPACE_NAME_UID` for each pod, until up to a minute after its deletion.
-pub(crate) const POD_LOGS: &str = "/var/log/pods";
+pub(crate) use firstfault_host::POD_LOGS;
 
 /// A file's inode, size and ctime, if it exists.
 pub(crate) type Version = Option<(u64, u64, i64, i64)>;

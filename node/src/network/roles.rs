@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use firstfault_anatomy::{Kind as ComponentKind, anatomy};
 use firstfault_host::{Kind, Program};
 use firstfault_model::Role;
 use jiff::Timestamp;
@@ -16,6 +17,7 @@ const REGISTRY_PORTS: [u16; 3] = [443, 80, 5000];
 const ETCD_PORT: u16 = 2379;
 const ETCD_PEER_PORT: u16 = 2380;
 const APISERVER_PORT: u16 = 6443;
+const API_SERVICE_PORT: u16 = 443;
 
 /// All that is known about this node's destinations.
 #[derive(Default)]
@@ -125,7 +127,12 @@ impl Roles {
             |usual| configured.iter().any(may_be) || configured.is_empty() && port == usual;
         match program.kind {
             Kind::Apiserver => is_usual(ETCD_PORT).then_some(Role::Etcd),
-            Kind::Client => is_usual(APISERVER_PORT).then_some(Role::Apiserver),
+            Kind::Client => {
+                // An add-on dials the API's Service.
+                let is_add_on = anatomy().kind_of(program.component) == Some(ComponentKind::AddOn);
+                (is_usual(APISERVER_PORT) || is_add_on && is_usual(API_SERVICE_PORT))
+                    .then_some(Role::Apiserver)
+            }
             // Members that joined later are not in its settings.
             Kind::Etcd => {
                 let is_peer = port == ETCD_PEER_PORT
@@ -187,6 +194,9 @@ mod tests {
         assert_eq!(seen(&bare, "etcd", "10.0.0.5:2380"), "etcd-peer ?");
         assert_eq!(seen(&bare, "etcd", "127.0.0.1:2379"), "nothing");
         assert_eq!(seen(&bare, "kube-scheduler", "10.0.0.5:6443"), "apiserver ?");
+        assert_eq!(seen(&bare, "kube-scheduler", "10.96.0.1:443"), "nothing");
+        assert_eq!(seen(&bare, "flanneld", "10.96.0.1:443"), "apiserver ?");
+        assert_eq!(seen(&bare, "calico-node", "10.0.0.5:5473"), "nothing");
         assert_eq!(seen(&bare, "kubelet", "10.0.0.5:6443"), "nothing");
         bare.logged_apiservers.insert("10.0.0.5:6443".parse().unwrap());
         assert_eq!(seen(&bare, "kubelet", "10.0.0.5:6443"), "apiserver ?");

@@ -140,7 +140,8 @@ impl Task {
 
     fn poll_kernel(&mut self) -> Vec<Connects> {
         let Some(tracer) = &mut self.tracer else { return Vec::new() };
-        let polled = tracer.poll(|dialler| self.verifier.trusts_dialler(dialler));
+        let files = Files::under(&self.options.root);
+        let polled = tracer.poll(|dialler| self.verifier.trusts_dialler(dialler, &files));
         let (traced, lost) = match polled.and_then(|traced| Ok((traced, tracer.lost()?))) {
             Ok(both) => both,
             Err(error) => {
