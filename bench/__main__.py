@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from tests.lab.shell import LabError
 
-from . import agent, collector, diagnose, engine, growth, kernel, limits, node, packets, soak
+from . import agent, collector, diagnose, engine, growth, kernel, limits, node, packets, probes, soak
 from .settings import REPOSITORY, BenchError, Row, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
@@ -23,6 +23,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "limits": limits.limits,
     "kernel": kernel.kernel,
     "packets": packets.packets,
+    "probes": probes.probes,
     "collector": collector.collector,
     "engine": engine.engine,
     "growth": growth.growth,
@@ -37,7 +38,7 @@ SIZES = {
     "signals": (100_000, "signals a second, from all of them"),
     "history": (1_000_000, "resolved incidents in the collector's store"),
     "pods": (500, "pods on the node of `node`"),
-    "seconds": (60, "how long `idle`, `node` and `collector` are watched"),
+    "seconds": (60, "how long `idle`, `node`, `probes` and `collector` are watched"),
     "minutes": (30, "how long `soak` lasts"),
 }
 
