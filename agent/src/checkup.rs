@@ -53,6 +53,7 @@ pub fn check_machine(options: &SourceOptions, catalog: Arc<Catalog>) -> Vec<Chec
     checks.extend([drops(ebpf.is_ok()), sockets()]);
     checks.extend(logs(options, Arc::clone(&catalog)));
     checks.push(state(options, catalog));
+    checks.push(services());
     let describe = |it: &network::KnownEndpoint| {
         format!("{} {} ({}, from {})", it.role.as_str(), it.url, it.component, it.origin)
     };
@@ -146,6 +147,16 @@ fn logs(options: &SourceOptions, catalog: Arc<Catalog>) -> Vec<Check> {
 }
 
 /// Whether the state can be read. What is wrong in it is for `check` to say.
+fn services() -> Check {
+    const SETTING: &str = "/proc/sys/net/core/tstamp_allow_data";
+    if std::fs::read_to_string(SETTING).is_ok_and(|value| value.trim() == "0") {
+        let lack = "net.core.tstamp_allow_data is 0, so a probe does not show a Service's backend; \
+                    set it to 1 to have missing rules and a dead CoreDNS named";
+        return check("services", Verdict::Limited, lack);
+    }
+    check("services", Verdict::Ok, "a probe shows where a Service's rules send it")
+}
+
 fn state(options: &SourceOptions, catalog: Arc<Catalog>) -> Check {
     if !options.state {
         let detail = "not read, because of --no-state, or of --journal-dir without --host-root";

@@ -45,6 +45,10 @@ pub struct Layout {
     pub data: Vec<DataFolder>,
     /// What it sets up by itself at each boot.
     pub sets_up: Vec<Setup>,
+    /// The kubelet's config files, or folders of them, for when its process cannot be seen.
+    pub kubelet_configs: Vec<String>,
+    /// The VXLAN links over which it routes to each other node's pods.
+    pub vxlan_links: Vec<String>,
     /// Whether it makes Services out of netfilter's rules.
     pub proxies_services: bool,
 }

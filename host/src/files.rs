@@ -75,7 +75,9 @@ impl Files {
 
     /// Every document of a YAML file.
     pub fn yaml_documents(&self, path: impl AsRef<Path>) -> Vec<Yaml> {
-        self.text(path).and_then(|text| YamlLoader::load_from_str(&text).ok()).unwrap_or_default()
+        let text = self.text(path).unwrap_or_default();
+        // YAML allows a byte order mark, and Go's parser skips it.
+        YamlLoader::load_from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default()
     }
 
     /// The paths in `folder`, in order.

@@ -98,7 +98,7 @@ impl Query {
     }
 }
 
-fn encode(id: u16, name: &str, kind: RecordType) -> Option<Vec<u8>> {
+pub(crate) fn encode(id: u16, name: &str, kind: RecordType) -> Option<Vec<u8>> {
     let name =
         Some(name.strip_suffix('.').unwrap_or(name)).filter(|it| it.len() <= LONGEST_NAME)?;
     let mut bytes = [id.to_be_bytes(), [WANTS_RECURSION, 0], 1u16.to_be_bytes()].concat();
@@ -113,7 +113,7 @@ fn encode(id: u16, name: &str, kind: RecordType) -> Option<Vec<u8>> {
 }
 
 /// `None` unless `response` answers `question`. One that was cut short gives what it has.
-fn decode(question: &[u8], response: &[u8]) -> Option<Answer> {
+pub(crate) fn decode(question: &[u8], response: &[u8]) -> Option<Answer> {
     let (header, _) = response.first_chunk::<HEADER>()?.as_chunks();
     let &[id, [flags, code], _questions, answers, ..] = header else { return None };
     if !question.starts_with(&id) || flags & IS_RESPONSE == 0 {

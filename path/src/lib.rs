@@ -13,6 +13,7 @@ pub mod netlink;
 mod routes;
 mod ruleset;
 mod servers;
+mod services;
 pub mod size;
 
 use firstfault_state::Check;
@@ -25,7 +26,7 @@ pub fn checks() -> Vec<Box<dyn Check>> {
         //
         vec![Box::<addressing::Addressing>::default()],
         //
-        // services
+        services::checks(),
     ];
     groups.into_iter().flatten().collect()
 }

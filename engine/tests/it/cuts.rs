@@ -230,3 +230,17 @@ fn a_packet_that_is_dropped_at_the_other_end_is_never_said_not_to_arrive() {
     let symptom = &cluster.only().symptoms[0];
     assert!(symptom.title.ends_with("are stuck, with no answer"), "{symptom:?}");
 }
+
+#[test]
+fn a_tunnel_that_fails_to_and_from_one_node_lies_on_that_node() {
+    const BLOCKED: &str = "net.overlay-blocked";
+    let mut cluster = Cluster::new();
+    cluster.repeat(30, |cluster| {
+        for node in ["n1", "n3"] {
+            let target = Target { role: Role::Kubelet, address: "192.0.2.2:8472".to_owned() };
+            let entity = Entity::Path(target);
+            report(cluster, node, BLOCKED, Attributes { entity, ..Attributes::default() });
+        }
+    });
+    assert_eq!(cluster.live(), [format!("{BLOCKED} open critical n2")]);
+}

@@ -14,6 +14,8 @@ const SETTINGS: &[&str] = &[
     // The kubelet's config.
     "kind",
     "cgroupDriver",
+    "clusterDNS",
+    "clusterDomain",
     "containerRuntimeEndpoint",
     "failCgroupV1",
     "failSwapOn",

@@ -44,6 +44,7 @@ const FILES: &[(&str, Filter)] = &[
     ("var/lib/rancher/*/agent/pod-manifests/*.yaml", Filter::Whole),
     ("var/lib/rancher/*/agent/etc/containerd/**/*", Filter::Whole),
     ("var/lib/rancher/*/agent/etc/*.json", Filter::Whole),
+    ("var/lib/rancher/*/agent/etc/kubelet.conf.d/*.conf", Filter::Public),
     ("var/lib/rancher/*/agent/*", Filter::Public),
     ("var/lib/rancher/*/server/db/etcd/config", Filter::Public),
     ("var/lib/rancher/*/server/tls/**/*.crt", Filter::Public),

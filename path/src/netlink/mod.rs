@@ -60,6 +60,11 @@ impl Rtnetlink {
         self.0.dump(libc::RTM_GETLINK, &link::request(0), Link::parse)
     }
 
+    /// The link with this name.
+    pub fn link_named(&mut self, name: &str) -> io::Result<Link> {
+        self.link(rustix::net::netdevice::name_to_index(&self.0, name)?)
+    }
+
     /// The link with this index.
     pub fn link(&mut self, index: u32) -> io::Result<Link> {
         self.0.get(libc::RTM_GETLINK, &link::request(index), Link::parse)
@@ -68,6 +73,13 @@ impl Rtnetlink {
     /// The ARP and NDP entries of every link.
     pub fn neighbours(&mut self) -> io::Result<Vec<Neighbour>> {
         self.0.dump(libc::RTM_GETNEIGH, &[0; neighbour::HEADER], Neighbour::parse)
+    }
+
+    /// The forwarding entries of every VXLAN link: the `ip` of the machine behind each `mac`.
+    pub fn forwarding(&mut self) -> io::Result<Vec<Neighbour>> {
+        let mut request = [0; neighbour::HEADER];
+        request[0] = libc::AF_BRIDGE as u8;
+        self.0.dump(libc::RTM_GETNEIGH, &request, Neighbour::parse)
     }
 
     /// The entry for `ip` on the link with this index. The error is `NotFound` if there is none.

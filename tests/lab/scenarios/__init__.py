@@ -13,6 +13,7 @@ from . import (
     registry,
     resources,
     routes,
+    services,
     settings,
 )
 
@@ -30,6 +31,7 @@ SCENARIOS = {
         packages,
         quiet,
         kubeadm,
+        services,
         certificates,
         routes,
     )

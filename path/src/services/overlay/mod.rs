@@ -1,0 +1,144 @@
+//! Tests the VXLAN overlay to a few other nodes, with one packet of its full size for each.
+
+mod network;
+mod peers;
+mod ring;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+use std::{io, thread};
+
+use firstfault_model::{Role, Severity, Target};
+use firstfault_state::{CannotTell, Check, Condition, Machine, Mode};
+use jiff::Timestamp;
+
+use self::network::Network;
+use self::peers::{Peer, Peers};
+use self::watch::{Finding, Watch};
+use super::{PERIOD, SUSPICIOUS_PERIOD, is_node};
+
+#[derive(Default)]
+pub(super) struct Overlay {
+    peers: Option<Peers>,
+    watches: Watches,
+    was_node: bool,
+    has_answered: bool,
+    is_suspicious: bool,
+}
+
+impl Check for Overlay {
+    fn name(&self) -> &'static str {
+        "overlay"
+    }
+
+    fn period(&self) -> Duration {
+        if self.is_suspicious { SUSPICIOUS_PERIOD } else { PERIOD }
+    }
+
+    fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
+        let found = self
+            .look(machine, now)
+            .map_err(|error| CannotTell::Blind(format!("cannot test the pod network: {error}")))?;
+        self.is_suspicious = !found.is_empty();
+        // An empty first answer would resolve what was open before the agent restarted.
+        if !self.has_answered && found.is_empty() && self.watches.0.values().any(Watch::is_in_doubt)
+        {
+            return Err(CannotTell::Yet);
+        }
+        self.has_answered = true;
+        Ok(found)
+    }
+}
+
+impl Overlay {
+    fn look(&mut self, machine: &Machine, now: Timestamp) -> io::Result<Vec<Condition>> {
+        if !machine.may_connect {
+            return Ok(Vec::new());
+        }
+        let peers = match &mut self.peers {
+            Some(peers) => peers,
+            none => none.insert(Peers::open()?),
+        };
+        let watched = peers.watched()?.to_vec();
+        // `kubeadm reset` leaves the link and its routes.
+        self.was_node = !watched.is_empty() && (self.was_node || is_node(machine));
+        let mut found =
+            self.watches.look(machine, if self.was_node { &watched } else { &[] }, now)?;
+        self.was_node &= found.is_empty() || is_node(machine);
+        if machine.mode == Mode::Once && self.watches.0.values().all(Watch::is_in_doubt) {
+            // One look cannot rule out that every peer filters probes, or is starting.
+            let doubtful =
+                |peer| condition(peer, Finding::Blocked, now).with_severity(Severity::Warning);
+            return Ok(watched.iter().filter(|_| self.was_node).map(doubtful).collect());
+        }
+        found.retain(|(peer, _)| self.was_node && peers.still_has(peer));
+        Ok(found.into_iter().map(|(peer, finding)| condition(peer, finding, now)).collect())
+    }
+}
+
+/// By each peer's end of the tunnel.
+#[derive(Default)]
+struct Watches(BTreeMap<IpAddr, Watch>);
+
+impl Watches {
+    fn look<'p>(
+        &mut self,
+        network: &impl Network,
+        peers: &'p [Peer],
+        now: Timestamp,
+    ) -> io::Result<Vec<(&'p Peer, Finding)>> {
+        let mut known = std::mem::take(&mut self.0);
+        let mut watches: Vec<_> =
+            peers.iter().map(|it| (it, known.remove(&it.gateway).unwrap_or_default())).collect();
+        let outcome =
+            test(network, watches.iter_mut().filter(|it| it.1.is_due(now)).collect(), now);
+        let found = watches.iter().filter_map(|(peer, it)| Some((*peer, it.finding?))).collect();
+        self.0.extend(watches.into_iter().map(|(peer, watch)| (peer.gateway, watch)));
+        outcome.map(|()| found)
+    }
+}
+
+fn test(network: &impl Network, due: Vec<&mut (&Peer, Watch)>, now: Timestamp) -> io::Result<()> {
+    let packets: Vec<_> = due.iter().map(|(peer, it)| (*peer, it.echo, peer.link.mtu)).collect();
+    let answers = network.echo(&packets)?;
+    // Side by side, so that one dead peer delays no other's finding.
+    thread::scope(|scope| {
+        let mut examiners = Vec::new();
+        for ((peer, watch), is_answered) in due.into_iter().zip(answers) {
+            if is_answered {
+                watch.note_answer();
+            } else {
+                let examine = move || watch.examine(network, peer, now);
+                examiners.push(thread::Builder::new().spawn_scoped(scope, examine)?);
+            }
+        }
+        examiners.into_iter().try_for_each(|examiner| {
+            examiner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    })
+}
+
+fn condition(peer: &Peer, finding: Finding, since: Timestamp) -> Condition {
+    let Peer { node, link, .. } = peer;
+    let (name, mtu, port) = (&link.name, link.mtu, link.vxlan.map_or(0, |vxlan| vxlan.port));
+    let condition = match finding {
+        Finding::Blocked => {
+            let text = format!("{node} answers directly, but not through {name} (UDP port {port})");
+            Condition::new("net.overlay-blocked", name, text)
+        }
+        Finding::TooLarge { largest } => {
+            let text =
+                format!("Through {name}, {node} answers small packets, but none of {mtu} bytes");
+            Condition::new("net.overlay-mtu", name, text)
+                .with("mtu", mtu)
+                .with_some("largest", largest)
+        }
+    };
+    let target = Target { role: Role::Kubelet, address: SocketAddr::new(*node, port).to_string() };
+    let condition = condition.with("port", port).with("peer", node).on_path_to(target);
+    Condition { since: Some(since), ..condition }
+}

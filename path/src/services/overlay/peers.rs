@@ -1,0 +1,123 @@
+//! The other nodes, as this node's VXLAN links lead to them.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use firstfault_anatomy::anatomy;
+
+use super::ring;
+use crate::netlink::{Link, Prefix, Route, Rtnetlink, Socket};
+
+const ROUTE_CHANGES: u32 = (libc::RTMGRP_IPV4_ROUTE | libc::RTMGRP_IPV6_ROUTE) as u32;
+/// Reading the tables costs more for each peer, so it is done that much more rarely.
+const PAUSE_PER_PEER: Duration = Duration::from_millis(100);
+/// A neighbour or a forwarding entry can change with no change of a route.
+const LONGEST_UNREAD: Duration = Duration::from_mins(10);
+
+/// Another node.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Peer {
+    /// Its own address, which the tunnel's packets go to.
+    pub(super) node: IpAddr,
+    /// Its end of the tunnel.
+    pub(super) gateway: IpAddr,
+    pub(super) pods: Prefix,
+    /// Our end.
+    pub(super) link: Link,
+}
+
+/// The peers that this node watches.
+pub(super) struct Peers {
+    tables: Rtnetlink,
+    /// Only while there is an overlay, since other pod networks change routes for each pod.
+    changes: Option<Socket>,
+    links: Vec<Link>,
+    watched: Vec<Peer>,
+    has_changed: bool,
+    /// When the tables were read, and how many peers they had.
+    read: Option<(Instant, usize)>,
+}
+
+impl Peers {
+    pub(super) fn open() -> io::Result<Self> {
+        let (changes, links, watched, has_changed, read) = Default::default();
+        Ok(Self { tables: Rtnetlink::open()?, changes, links, watched, has_changed, read })
+    }
+
+    pub(super) fn watched(&mut self) -> io::Result<&[Peer]> {
+        let links = self.overlay_links();
+        if links != self.links {
+            let subscribe = || Socket::subscribe(None, ROUTE_CHANGES);
+            self.changes = (!links.is_empty()).then(subscribe).transpose()?;
+            (self.links, self.watched, self.read) = (links, Vec::new(), None);
+        }
+        self.note_changes();
+        let is_due = self.read.is_none_or(|(read, count)| {
+            let pause = PAUSE_PER_PEER * u32::try_from(count).unwrap_or(u32::MAX);
+            read.elapsed() >= if self.has_changed { pause } else { pause.max(LONGEST_UNREAD) }
+        });
+        if is_due && !self.links.is_empty() {
+            self.read_tables()?;
+        }
+        Ok(&self.watched)
+    }
+
+    /// Whether the routes still lead to `peer`. In a large cluster the last reading may be old.
+    pub(super) fn still_has(&mut self, peer: &Peer) -> bool {
+        let route = self.tables.route_to(peer.pods.ip);
+        let has = route.is_ok_and(|it| it.gateway == Some(peer.gateway));
+        self.read = self.read.filter(|_| has);
+        has
+    }
+
+    fn overlay_links(&mut self) -> Vec<Link> {
+        let names = anatomy().all(|layout| &layout.vxlan_links);
+        let links = names.filter_map(|name| self.tables.link_named(name).ok());
+        links.filter(|link| link.is_up && link.vxlan.is_some()).collect()
+    }
+
+    fn note_changes(&mut self) {
+        let Some(changes) = &mut self.changes else { return };
+        let is_ours = |route: Route| self.links.iter().any(|it| Some(it.index) == route.link);
+        loop {
+            self.has_changed |= match changes.receive() {
+                Ok(messages) => messages.filter_map(|it| Route::parse(it.body)).any(is_ours),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                // Some were lost. The rest are read at the next look.
+                Err(_) => return self.has_changed = true,
+            };
+        }
+    }
+
+    /// A route gives a peer's gateway, its neighbour entry the address of that peer's link, and the
+    /// forwarding entry for that address the peer itself.
+    fn read_tables(&mut self) -> io::Result<()> {
+        let routes = self.tables.routes()?;
+        let (neighbours, forwarding) = (self.tables.neighbours()?, self.tables.forwarding()?);
+        let (mut watched, mut count) = (Vec::new(), 0);
+        for link in &self.links {
+            let on_link = routes.iter().filter(|route| route.link == Some(link.index));
+            let pods: HashMap<_, _> =
+                on_link.filter_map(|route| Some((route.gateway?, route.destination))).collect();
+            let on_link = forwarding.iter().filter(|entry| entry.link == link.index);
+            let nodes: HashMap<_, _> = on_link.filter_map(|it| Some((it.mac?, it.ip))).collect();
+            let on_link = neighbours.iter().filter(|entry| entry.link == link.index);
+            let peers: HashMap<_, _> = on_link
+                .filter_map(|it| {
+                    Some((it.mac?, (*nodes.get(&it.mac?)?, it.ip, *pods.get(&it.ip)?)))
+                })
+                .collect();
+            count += peers.len();
+            let chosen = link.mac.map(|own| ring::watched(own, peers.keys().copied()));
+            watched.extend(chosen.iter().flatten().map(|mac| {
+                let (node, gateway, pods) = peers[mac];
+                Peer { node, gateway, pods, link: link.clone() }
+            }));
+        }
+        (self.watched, self.read, self.has_changed) =
+            (watched, Some((Instant::now(), count)), false);
+        Ok(())
+    }
+}

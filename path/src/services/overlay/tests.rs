@@ -1,0 +1,159 @@
+//! One peer behind a simulated network, and the kernel's own tables.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use jiff::SignedDuration;
+
+use super::network::Echo;
+use super::*;
+use crate::namespace::{feed, ip, private_network};
+use crate::netlink::{Link, Prefix};
+
+struct Path {
+    /// The largest packet that the overlay carries.
+    carries: u32,
+    filtered: Vec<Echo>,
+    has_tcp: bool,
+    is_live_node: bool,
+    others_arrive: bool,
+    sent: AtomicU64,
+}
+
+impl Network for Path {
+    fn echo(&self, packets: &[(&Peer, Echo, u32)]) -> io::Result<Vec<bool>> {
+        self.sent.fetch_add(packets.len() as u64, Relaxed);
+        let passes =
+            |(_, echo, size): &(_, _, u32)| *size <= self.carries && !self.filtered.contains(echo);
+        Ok(packets.iter().map(passes).collect())
+    }
+
+    fn has_tcp(&self, _: &Peer) -> io::Result<bool> {
+        Ok(self.carries > 0 && self.has_tcp)
+    }
+
+    fn is_live_node(&self, _: &Peer) -> io::Result<bool> {
+        Ok(self.is_live_node)
+    }
+
+    fn received(&self, _: &Peer) -> Option<u64> {
+        Some(if self.others_arrive { self.sent.load(Relaxed) } else { 0 })
+    }
+}
+
+struct Node {
+    path: Path,
+    watches: Watches,
+    now: Timestamp,
+}
+
+impl Node {
+    fn new() -> Self {
+        let path = Path {
+            carries: 1450,
+            filtered: Vec::new(),
+            has_tcp: true,
+            is_live_node: true,
+            others_arrive: false,
+            sent: AtomicU64::default(),
+        };
+        Self { path, watches: Watches::default(), now: Timestamp::UNIX_EPOCH }
+    }
+
+    fn healthy() -> Self {
+        let mut node = Self::new();
+        node.expect(None, 8);
+        node
+    }
+
+    /// At every look of the next `seconds`.
+    #[track_caller]
+    fn expect(&mut self, expected: Option<Finding>, seconds: i64) {
+        let gateway = [10, 244, 1, 0].into();
+        let peers = [Peer {
+            node: [10, 0, 0, 2].into(),
+            gateway,
+            pods: Prefix { ip: gateway, length: 24 },
+            link: Link { mtu: 1450, ..Link::default() },
+        }];
+        for _ in 0..seconds / 8 {
+            let found = self.watches.look(&self.path, &peers, self.now).unwrap();
+            assert_eq!(found.first().map(|(_, finding)| *finding), expected, "{}", self.now);
+            self.now += SignedDuration::from_secs(8);
+        }
+    }
+}
+
+#[test]
+fn a_live_peer_that_stops_answering_is_blocked_at_once() {
+    let mut node = Node::healthy();
+    node.path.carries = 0;
+    node.expect(Some(Finding::Blocked), 600);
+    node.path.carries = 1450;
+    node.expect(None, 80);
+}
+
+#[test]
+fn a_peer_that_is_down_is_no_fault_and_then_has_time_to_start() {
+    let mut node = Node::healthy();
+    (node.path.carries, node.path.is_live_node) = (0, false);
+    node.expect(None, 600);
+    node.path.is_live_node = true;
+    node.expect(None, 120);
+    node.expect(Some(Finding::Blocked), 80);
+}
+
+#[test]
+fn a_peer_that_filters_probes_is_no_fault_and_costs_no_more() {
+    let mut node = Node::healthy();
+    node.path.filtered = vec![Echo::ClosedPort];
+    node.expect(None, 8);
+    node.path.sent = AtomicU64::default();
+    node.expect(None, 80);
+    assert_eq!(node.path.sent.load(Relaxed), 10);
+    node.path.filtered.push(Echo::Expiry);
+    node.expect(None, 600);
+
+    let mut node = Node::new();
+    node.path.filtered = vec![Echo::ClosedPort, Echo::Expiry];
+    (node.path.has_tcp, node.path.others_arrive) = (false, true);
+    node.expect(None, 600);
+}
+
+#[test]
+fn the_loss_of_only_large_packets_is_the_mtu() {
+    let mut node = Node::new();
+    node.path.carries = 1250;
+    node.expect(Some(Finding::TooLarge { largest: Some(1250) }), 80);
+    node.path.carries = 1450;
+    node.expect(None, 80);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn peers_are_read_from_the_kernel_and_follow_its_routes() {
+    private_network();
+    ip("link add flannel.1 address 02:00:00:00:00:ff type vxlan id 1 dstport 8472 nolearning
+        link set flannel.1 up");
+    let mut peers = Peers::open().unwrap();
+    assert_eq!(peers.watched().unwrap(), []);
+    for number in 1..=9 {
+        let (gateway, mac) = (format!("10.244.{number}.0"), format!("02:00:00:00:00:0{number}"));
+        let entry = format!("fdb add {mac} dev flannel.1 dst 10.0.0.{number} self permanent");
+        feed(std::process::Command::new("bridge").args(["-batch", "-"]), &entry);
+        ip(&format!(
+            "neighbour add {gateway} lladdr {mac} dev flannel.1
+             route add {gateway}/24 via {gateway} dev flannel.1 onlink"
+        ));
+    }
+    let before = peers.watched().unwrap().to_vec();
+    assert_eq!(before.len(), ring::WATCHED);
+    for peer in &before {
+        let number = peer.node.to_string().replace("10.0.0.", "");
+        assert_eq!(peer.pods.to_string(), format!("10.244.{number}.0/24"));
+        assert!(peers.still_has(peer));
+    }
+    ip(&format!("route delete {}", before[0].pods));
+    assert!(!peers.still_has(&before[0]));
+    let after = peers.watched().unwrap();
+    assert_eq!((after.len(), &after[..2]), (ring::WATCHED, &before[1..]));
+}

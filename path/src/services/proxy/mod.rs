@@ -1,0 +1,125 @@
+//! Tests the two Services that every cluster has: its DNS and its API.
+
+mod api;
+mod config;
+mod dns;
+mod finding;
+mod health;
+mod network;
+#[cfg(test)]
+mod tests;
+mod upstream;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+use std::{env, io};
+
+use firstfault_model::Cut;
+use firstfault_state::{CannotTell, Check, Condition, Inventory, Machine};
+use jiff::Timestamp;
+
+use self::api::ApiService;
+use self::config::Config;
+use self::dns::DnsService;
+use self::health::Proxy;
+use self::network::Network;
+use super::{PERIOD, SUSPICIOUS_PERIOD, is_node};
+
+const API_PORT: u16 = 443;
+
+#[derive(Default)]
+pub(super) struct Services {
+    /// The settings are read again with the inventory, which follows the node's changes.
+    inventory: Weak<Inventory>,
+    /// `None` on a machine that is no node.
+    config: Option<Config>,
+    tests: Tests,
+    is_suspicious: bool,
+}
+
+impl Check for Services {
+    fn name(&self) -> &'static str {
+        "services"
+    }
+
+    fn period(&self) -> Duration {
+        if self.is_suspicious { SUSPICIOUS_PERIOD } else { PERIOD }
+    }
+
+    fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
+        if !machine.may_connect {
+            return Ok(Vec::new());
+        }
+        let inventory = Arc::downgrade(&machine.inventory());
+        if self.is_suspicious || self.config.is_none() || !self.inventory.ptr_eq(&inventory) {
+            self.inventory = inventory;
+            self.configure(is_node(machine).then(|| Config::read(machine, now)));
+        }
+        let found = self
+            .config
+            .as_ref()
+            .map(|config| self.tests.run(machine, config, api_service_of_pod(machine), now));
+        let found = found.transpose().map_err(|error| {
+            CannotTell::Blind(format!("cannot send a probe to a Service: {error}"))
+        })?;
+        let found = found.unwrap_or_default();
+        self.is_suspicious = !found.is_empty();
+        Ok(found.into_iter().map(|it| Condition { since: Some(now), ..it }).collect())
+    }
+}
+
+impl Services {
+    fn configure(&mut self, config: Option<Config>) {
+        if config.as_ref().map(|it| it.dns) != self.config.as_ref().map(|it| it.dns) {
+            self.tests = Tests::default();
+        }
+        self.config = config;
+    }
+}
+
+#[derive(Debug, Default)]
+struct Tests {
+    proxy: Proxy,
+    dns: DnsService,
+    api: ApiService,
+}
+
+impl Tests {
+    fn run(
+        &mut self,
+        network: &impl Network,
+        config: &Config,
+        api: Option<SocketAddr>,
+        now: Timestamp,
+    ) -> io::Result<Vec<Condition>> {
+        let dns = match config.dns {
+            Some(service) => {
+                self.dns.look(network, &mut self.proxy, (service, config), now)?.zip(config.dns)
+            }
+            None => None,
+        };
+        let mut found = Vec::from_iter(dns.map(|(finding, service)| finding.condition(service)));
+        let Some(api) = api.or(self.dns.api.map(|ip| (ip, API_PORT).into())) else {
+            return Ok(found);
+        };
+        // CNI agents dial that address.
+        let cutting_api = |it: Condition| it.cutting(Cut::to(api.ip()));
+        if dns.is_some_and(|(finding, _)| finding.is_in_rules()) {
+            return Ok(found.into_iter().map(cutting_api).collect());
+        }
+        let should_work = self.dns.has_worked && now >= config.starting_until;
+        let finding = self.api.look(network, &mut self.proxy, (api, should_work), now)?;
+        found.extend(finding.map(|it| cutting_api(it.condition(api))));
+        Ok(found)
+    }
+}
+
+/// The API's Service, which the kubelet names to every pod, if this is a pod that watches its node.
+pub(super) fn api_service_of_pod(machine: &Machine) -> Option<SocketAddr> {
+    let variable = |name| env::var(name).ok();
+    let ip = variable("KUBERNETES_SERVICE_HOST")?.parse().ok()?;
+    let port = variable("KUBERNETES_SERVICE_PORT")?.parse().ok()?;
+    (machine.files.outside("/") != Path::new("/")).then_some(SocketAddr::new(ip, port))
+}

@@ -1,0 +1,90 @@
+"""Services, the cluster's DNS and the overlay, with real kube-proxy and CoreDNS."""
+
+from collections.abc import Sequence
+
+from .. import faults, packaged, steps
+from ..cluster import Layout
+from ..kubeadm import services
+from ..kubeadm.pod_network import MTU, PORT
+from ..kubeadm.services import DNS_SERVICE
+from ..kubeadm.steps import CLUSTER
+from ..scenario import Expect, Fault, Scenario
+
+KUBEADM = Layout(kubeadm=True)
+
+
+def _scenario(
+    name: str, inject: Sequence[Fault], expect: Expect, *, is_packaged: bool = False
+) -> Scenario:
+    install = [packaged.install_deb(), packaged.join_the_hub()] if is_packaged else []
+    return Scenario(
+        name,
+        layout=KUBEADM,
+        agents=[] if is_packaged else [1, 2, 3],
+        prepare=[*install, *CLUSTER, services.await_pod_network()],
+        inject=inject,
+        expect=[expect],
+        job_period=0,
+        # The notification follows within a second.
+        opens_within=29,
+        minutes=4,
+    )
+
+
+def _named(cause: str, nodes: Sequence[int], *says: str) -> Expect:
+    return Expect(cause, nodes, says=says)
+
+
+SCENARIOS = [
+    _scenario(
+        "service-rules-flushed",
+        [services.rules_flushed(3)],
+        _named("proxy.rules-missing", [3], "kube-proxy's rules are missing on node3", DNS_SERVICE),
+        is_packaged=True,
+    ),
+    _scenario(
+        "service-rules-stale",
+        [services.frozen("kube-proxy", 3), services.dns_pod_replaced()],
+        _named("proxy.rules-stale", [3], "kube-proxy's rules are stale on node3"),
+    ),
+    _scenario(
+        "service-without-backend",
+        [services.dns_selector_mistyped()],
+        _named("proxy.no-backend", [1, 2, 3], f"Service {DNS_SERVICE} has no live backend"),
+    ),
+    _scenario(
+        "coredns-frozen",
+        [services.frozen("coredns", 1)],
+        _named("dns.coredns-down", [1], "CoreDNS is down on node1"),
+    ),
+    _scenario(
+        "coredns-upstream-silent",
+        [faults.drop(1, "forward", "iifname cni0 oifname host0 udp dport 53")],
+        _named("dns.upstream-down", [1], "CoreDNS on node1", "upstream"),
+    ),
+    _scenario(
+        "overlay-port-blocked",
+        [faults.drop(2, "input", f"udp dport {PORT}")],
+        _named("net.overlay-blocked", [2], "port is blocked", f"UDP port {PORT}"),
+        is_packaged=True,
+    ),
+    _scenario(
+        "overlay-mtu-too-large",
+        [faults.drop(3, "input", f"udp dport {PORT} meta length > 1300")],
+        _named("net.overlay-mtu", [3], f"MTU of {MTU} is too large for node3", "1250 bytes"),
+    ),
+    Scenario(
+        "quiet-rollouts-and-denied-probes",
+        layout=KUBEADM,
+        prepare=[*CLUSTER, services.await_pod_network()],
+        then=[
+            services.roll_out("deployment/coredns"),
+            services.roll_out("daemonset/kube-proxy"),
+            steps.pause(20),
+            services.deny_traffic_and_churn(),
+        ],
+        job_period=0,
+        stays=45,
+        minutes=5,
+    ),
+]
