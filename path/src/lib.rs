@@ -23,9 +23,7 @@ pub use names::Hosts;
 pub fn checks() -> Vec<Box<dyn Check>> {
     let groups: [Vec<Box<dyn Check>>; _] = [
         flows::checks(),
-        //
         vec![Box::<addressing::Addressing>::default()],
-        //
         services::checks(),
     ];
     groups.into_iter().flatten().collect()

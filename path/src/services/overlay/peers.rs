@@ -10,7 +10,7 @@ use firstfault_anatomy::anatomy;
 use super::ring;
 use crate::netlink::{Link, Prefix, Route, Rtnetlink, Socket};
 
-const ROUTE_CHANGES: u32 = (libc::RTMGRP_IPV4_ROUTE | libc::RTMGRP_IPV6_ROUTE) as u32;
+const ROUTE_CHANGES: [u32; 2] = [libc::RTNLGRP_IPV4_ROUTE, libc::RTNLGRP_IPV6_ROUTE];
 /// Reading the tables costs more for each peer, so it is done that much more rarely.
 const PAUSE_PER_PEER: Duration = Duration::from_millis(100);
 /// A neighbour or a forwarding entry can change with no change of a route.
@@ -49,7 +49,7 @@ impl Peers {
     pub(super) fn watched(&mut self) -> io::Result<&[Peer]> {
         let links = self.overlay_links();
         if links != self.links {
-            let subscribe = || Socket::subscribe(None, ROUTE_CHANGES);
+            let subscribe = || Socket::subscribe(None, &ROUTE_CHANGES);
             self.changes = (!links.is_empty()).then(subscribe).transpose()?;
             (self.links, self.watched, self.read) = (links, Vec::new(), None);
         }
