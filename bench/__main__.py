@@ -9,7 +9,19 @@ from tempfile import TemporaryDirectory
 
 from tests.lab.shell import LabError
 
-from . import agent, collector, diagnose, engine, growth, kernel, limits, node, packets, probes, soak
+from . import (
+    agent,
+    collector,
+    diagnose,
+    engine,
+    growth,
+    kernel,
+    limits,
+    node,
+    packets,
+    probes,
+    soak,
+)
 from .settings import REPOSITORY, BenchError, Row, Settings
 
 BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
