@@ -21,10 +21,7 @@ pub use names::Hosts;
 
 /// The checks of the network that run on every node.
 pub fn checks() -> Vec<Box<dyn Check>> {
-    let groups: [Vec<Box<dyn Check>>; _] = [
-        flows::checks(),
-        vec![Box::<addressing::Addressing>::default()],
-        services::checks(),
-    ];
+    let groups: [Vec<Box<dyn Check>>; _] =
+        [flows::checks(), vec![Box::<addressing::Addressing>::default()], services::checks()];
     groups.into_iter().flatten().collect()
 }
