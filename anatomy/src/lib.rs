@@ -14,6 +14,7 @@ mod first_start;
 mod installer;
 mod layout;
 mod names;
+mod profile;
 mod service;
 mod tls;
 
@@ -33,6 +34,7 @@ pub use first_start::FirstStart;
 pub use installer::{Installer, Needs};
 pub use layout::{DiallerKind, Layout, Setup, UsualStart};
 pub use names::{component_of, program_names};
+pub use profile::ProfileLists;
 pub use service::{Quorum, Service};
 pub use tls::{Need, Sources, TlsEnd};
 
@@ -53,6 +55,8 @@ pub struct Anatomy {
     pub services: BTreeMap<String, Service>,
     /// What belongs to none of them.
     pub common: Common,
+    /// What goes into a node's profile.
+    pub profile: ProfileLists,
 }
 
 /// The anatomy that is compiled in.
@@ -62,6 +66,7 @@ pub fn anatomy() -> &'static Anatomy {
         distributions: parse_all(DISTRIBUTIONS),
         services: parse("services", include_str!("../services.toml")),
         common: parse("common", include_str!("../common.toml")),
+        profile: parse("profile", include_str!("../profile.toml")),
     });
     &ANATOMY
 }

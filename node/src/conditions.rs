@@ -4,7 +4,7 @@ use firstfault_catalog::{Catalog, safe_text, signal};
 use firstfault_model::{Attributes, Entity, Event, Form, Kind, Signal, Source, Strength};
 use firstfault_state::{Condition, Report};
 
-/// A fault for each condition, and then the successes that end what no longer holds.
+/// A fault for each condition, and then the successes that end what no longer holds; or a profile.
 pub(crate) fn events(report: &Report, node: &str, catalog: &Catalog) -> Vec<Event> {
     let event = |signal| Event {
         node: node.to_owned(),
@@ -15,6 +15,10 @@ pub(crate) fn events(report: &Report, node: &str, catalog: &Catalog) -> Vec<Even
         count: 1,
         ..Event::default()
     };
+    if !report.profile.is_empty() {
+        let facts = report.profile.clone();
+        return vec![event(Signal { kind: Kind::Profile, facts, ..Signal::default() })];
+    }
     let fault = |condition: &Condition| Event {
         component: condition.component.clone(),
         first: condition.since.or(Some(report.time)),

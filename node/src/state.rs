@@ -33,7 +33,8 @@ impl StateSource {
             machine.may_trace = options.ebpf;
             // Sending fails only once the source is gone.
             let send = move |report| _ = sender.blocking_send(report);
-            Watcher::start(Arc::new(machine), checks(), send)
+            Watcher::start(Arc::new(machine), checks(), send.clone())
+                .and_then(|watcher| watcher.with_profile(send))
                 .map_err(|error| (Health::Failed, format!("cannot start a thread: {error}")))
         };
         let watcher = if options.state { start() } else { Err((Health::Off, "--no-state".into())) };

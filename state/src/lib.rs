@@ -35,6 +35,7 @@ pub use machine::{Machine, Mode, Purpose};
 pub use once::{Reading, read_once};
 pub use report::Report;
 pub use resources::{MIRRORED_DIR, mirror_checks};
+pub use settings::digest_comment;
 pub use watcher::Watcher;
 
 /// The checks that run on every node.

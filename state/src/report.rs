@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use firstfault_model::Profile;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,9 @@ pub struct Report {
     /// The components that it found running, if it looks for them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub running: BTreeSet<String>,
+    /// The node's profile, if it is a report of that and of nothing else.
+    #[serde(default, skip_serializing_if = "Profile::is_empty")]
+    pub profile: Profile,
 }
 
 /// Makes a report of a check's first answer, and of each that differs from the last.

@@ -15,6 +15,7 @@ use crate::inventory::{self, ScanSchedule};
 use crate::machine::lock;
 use crate::once::INVENTORY_TIMEOUT;
 use crate::report::Reporter;
+use crate::settings::Profiler;
 use crate::{CannotTell, Check, Machine, Report};
 
 /// No check looks more often, however many changes come. The engine counts on this to tell a
@@ -74,6 +75,20 @@ impl Watcher {
             follow_inventory(shared, status, send);
         })?;
         Ok(watcher)
+    }
+
+    /// Also gives `send` the machine's profile: soon, and whenever it changes.
+    pub fn with_profile(mut self, send: impl Fn(Report) + Send + 'static) -> io::Result<Self> {
+        self.spawn(Profiler::NAME, move |shared, status| {
+            // The first look waits for the inventory.
+            let (mut profiler, mut period, mut seen) = (Profiler::default(), INVENTORY_TIMEOUT, 0);
+            while shared.sleep(period, &mut seen) {
+                let look = || Ok(profiler.report(&shared.machine, Timestamp::now()));
+                run(status, look).flatten().into_iter().for_each(&send);
+                period = Profiler::PERIOD;
+            }
+        })?;
+        Ok(self)
     }
 
     fn spawn(

@@ -19,7 +19,7 @@ use std::time::SystemTime;
 
 use filter::Filter;
 use firstfault_model::read_text;
-use firstfault_state::MIRRORED_DIR as READINGS;
+use firstfault_state::{MIRRORED_DIR as READINGS, digest_comment};
 pub use mounts::Mounts;
 use versions::{Version, Versions, version_of};
 
@@ -156,6 +156,7 @@ impl Mirror {
         let write = || -> io::Result<()> {
             let draft = self.copy.join("draft");
             let mut file = File::create(&draft)?;
+            file.write_all(digest_comment(&Path::new("/").join(path), &text).as_bytes())?;
             file.write_all(filter.apply(&text).as_bytes())?;
             // The agent dates a change by this.
             file.set_modified(metadata.modified()?)?;

@@ -209,3 +209,14 @@ fn a_mount_is_stale_once_something_new_is_at_its_path() {
     fs::rename(&draft, &file).unwrap();
     assert_eq!(mounts.stale(), Some(&*file));
 }
+
+#[test]
+fn a_setting_that_the_copy_lacks_still_changes_its_digest() {
+    let (mut scratch, path) = (Scratch::new(), "var/lib/kubelet/config.yaml");
+    let [few, many] = [110, 2500].map(|pods| {
+        scratch.write(path, &format!("kind: KubeletConfiguration\nmaxPods: {pods}\n"));
+        scratch.seen(path).unwrap()
+    });
+    assert!(few != many && !few.contains("maxPods"), "{few}");
+    assert_eq!(YamlLoader::load_from_str(&few).unwrap(), YamlLoader::load_from_str(&many).unwrap());
+}

@@ -11,6 +11,7 @@ mod kubelet;
 mod network;
 mod persistence;
 mod pod_network;
+mod profile;
 mod release;
 mod runtime;
 mod skew;
@@ -24,6 +25,8 @@ mod units;
 use firstfault_host::Files;
 use jiff::SignedDuration;
 
+pub(crate) use self::profile::Profiler;
+pub use self::profile::digest_comment;
 use crate::files::POD_LOGS;
 use crate::{Check, Machine, Purpose};
 

@@ -1,5 +1,6 @@
 //! The release of a Go program, read from its file. The program is never run.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -53,6 +54,31 @@ impl Release {
             })
         })
     }
+}
+
+/// The versions that the linker set in the Go program at `path`, without any `v`.
+pub(super) fn linked_versions(reader: &mut Reader<'_>, path: &str) -> Option<BTreeSet<String>> {
+    const CHUNKS_SEARCHED: usize = 32;
+    let (file, start, size) = section(reader, path, ".rodata")?;
+    let mut versions = BTreeSet::new();
+    for offset in (0..size.div_ceil(CHUNK)).rev().take(CHUNKS_SEARCHED).map(|index| index * CHUNK) {
+        let bytes = read(&file, start.checked_add(offset)?, (size - offset).min(CHUNK + OVERLAP))?;
+        // The first and the last piece may be cut.
+        let end = memchr::memrchr(0, &bytes).unwrap_or(0);
+        let whole = bytes[..end].split(|byte| *byte == 0).skip(1);
+        versions.extend(whole.filter_map(version_in).map(str::to_owned));
+    }
+    Some(versions)
+}
+
+/// `1.7.27` or `1.30.2+k3s1`, if `text` is such a version and nothing more.
+fn version_in(text: &[u8]) -> Option<&str> {
+    let text = text.strip_prefix(b"v").unwrap_or(text);
+    let text =
+        str::from_utf8(text.first().is_some_and(u8::is_ascii_digit).then_some(text)?).ok()?;
+    let numbers = text.split(['-', '+', '~']).next()?.split('.');
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-+~.".contains(c));
+    (is_plain && numbers.map(|it| it.parse::<u16>().is_ok()).eq([true; 3])).then_some(text)
 }
 
 /// The major version of the Go program at `path`. From 2, it is a part of the import path.
