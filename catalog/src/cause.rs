@@ -47,6 +47,8 @@ pub struct Cause {
     /// Whether it says that a component fails, and not why. Whatever strikes that component, or
     /// takes away what it needs, explains it.
     pub generic: bool,
+    /// Whether load can cause it, so that its incident names the client behind most slow requests.
+    pub names_clients: bool,
     /// The facts that checks of a node's state give it.
     pub state_facts: Vec<String>,
     /// The services that it breaks.
@@ -202,6 +204,7 @@ impl Default for Cause {
             recovers: Vec::new(),
             stops: false,
             generic: false,
+            names_clients: false,
             state_facts: Vec::new(),
             breaks: Vec::new(),
             missing: None,

@@ -25,6 +25,7 @@ mod remedy;
 mod repeats;
 mod request;
 mod rule;
+mod served;
 pub mod signal;
 mod speaker;
 mod template;

@@ -15,6 +15,7 @@ use crate::pattern::{Pattern, first_match};
 use crate::plain::{LONGEST_LINE, Line};
 use crate::redact::DUMP_OPENING;
 use crate::rule::{Rule, TextMatch};
+use crate::served::TRACE_ENDING;
 use crate::speaker::Speaker;
 
 /// Words that make a line worth keeping as a program's last error, though no rule knows it.
@@ -48,6 +49,8 @@ enum Trigger {
     ErrorWord,
     /// The lines after this one may hold a workload's data, which only this one shows.
     DumpOpening,
+    /// It may name the client of a slow request.
+    Trace,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,6 +89,7 @@ impl Matcher {
         let error_words: Vec<Pattern> =
             ERROR_WORDS.iter().filter_map(|word| (*word).to_owned().try_into().ok()).collect();
         let dump_opening: Option<Pattern> = DUMP_OPENING.to_owned().try_into().ok();
+        let trace: Option<Pattern> = TRACE_ENDING.to_owned().try_into().ok();
         let triggers = rules(catalog)
             .flat_map(|(id, rule)| {
                 rule.text
@@ -97,7 +101,8 @@ impl Matcher {
                 terminal.text.iter().map(move |text| (text, Trigger::Terminal(index)))
             }))
             .chain(error_words.iter().map(|word| (word, Trigger::ErrorWord)))
-            .chain(dump_opening.iter().map(|words| (words, Trigger::DumpOpening)));
+            .chain(dump_opening.iter().map(|words| (words, Trigger::DumpOpening)))
+            .chain(trace.iter().map(|words| (words, Trigger::Trace)));
         let phrases = catalog.vocabulary.phrases().map(|(text, id)| (text, Detail::Phrase(id)));
         let noise = catalog.noise.iter().enumerate().flat_map(|(index, rule)| {
             rule.text.iter().map(move |text| (text, Detail::Noise(index)))
@@ -140,7 +145,7 @@ impl Matcher {
                 first_match(&catalog.vocabulary.terminals[index].text, line).is_some()
             }
             Trigger::ErrorWord => !is_chatter(&line.lower),
-            Trigger::DumpOpening => true,
+            Trigger::DumpOpening | Trigger::Trace => true,
         })
     }
 

@@ -14,6 +14,7 @@ use crate::decode::{may_be_registrys_words, quotes_workload};
 use crate::matcher::{Hit, Scan};
 use crate::redact::{Unfinished, redact_line};
 use crate::rule::fill;
+use crate::served::ServedRequest;
 use crate::speaker::Speaker;
 use crate::{UNKNOWN, fact, redact};
 
@@ -41,7 +42,8 @@ impl Meaning {
         let (message, unfinished) = redact_line(record.message);
         let speaker = Speaker::of(record.program);
         let matcher = catalog.matcher();
-        matcher.scan(scan, message.as_bytes());
+        let request = ServedRequest::parse(&message);
+        matcher.scan(scan, request.as_ref().map_or(&message, |it| &it.servers_words).as_bytes());
         let reading = matcher.read(catalog, scan, speaker);
         let is_reworded =
             reading.fault.iter().chain(&reading.signals).any(|hit| hit.rule.says.is_some());
@@ -56,6 +58,10 @@ impl Meaning {
             events.extend(origin.unexplained_exit());
         }
         events.extend(reading.signals.into_iter().filter_map(|hit| origin.event(hit)));
+        // Any daemon could log such a line, and so blame a client.
+        let is_believed = matches!(speaker, Speaker::Component(_)) || !origin.is_journal();
+        let load = request.and_then(|it| it.signal()).filter(|_| is_believed);
+        events.extend(load.map(|signal| origin.with("", signal, "")));
 
         let is_error = record.level >= Level::Error
             || (record.level == Level::Unstated && reading.has_error_word);

@@ -36,6 +36,12 @@ pub const CONNECTED: &str = "connect";
 pub const PROBED: &str = "probe";
 /// One of those two went by a name. The subject is that name, a space, and the IP address.
 pub const RESOLVED: &str = "resolved";
+/// A request was slow or refused. The subject says what it asked for, and who sent it.
+pub const SLOW_REQUEST: &str = "slow-request";
+/// The same where the line does not say who.
+pub const TIMED_OUT_REQUEST: &str = "timed-out-request";
+/// In the subject of either, what stands before the client's address.
+pub const BEFORE_ADDRESS: &str = " at ";
 /// The event's component runs on its node.
 pub const RUNS: &str = "component-runs";
 /// The check in the subject read the node's state. What it did not report again is over.
