@@ -261,3 +261,30 @@ def test_the_path_is_marked_where_a_cause_says_that_it_lies(pipeline, browse, pl
         assert len({round(it[across]) for it in boxes}) == 1
         assert tab.evaluate("document.documentElement.scrollWidth") <= width
     assert errors == []
+
+
+def test_nodes_are_compared_on_the_page_and_in_the_terminal(pipeline, browse):
+    pipeline.collector()
+    for node, system in {
+        "node-1": "Odd <b>Linux</b>",
+        "node-2": "Usual",
+        "node-3": "Usual",
+    }.items():
+        root = pipeline.directory / f"{node}.root"
+        put(root / "etc/os-release", f'PRETTY_NAME="{system}"\n')
+        pipeline.agent(node, f"--host-root={root}")
+
+    def compare(*words):
+        return run(pipeline.binary, "nodes", "compare", *words, check=False)
+
+    pipeline.wait_for("three profiles", lambda: "Usual on 2" in compare("node-1"))
+    assert "node-2 compared with node-3: 0 differences" in compare("node-2", "node-3")
+
+    tab, errors = browse()
+    tab.goto(f"{PAGE}/nodes")
+    tab.get_by_role("link", name="Compare node-1").click()
+    expect(tab.get_by_role("row", name="OS Odd <b>Linux</b> Usual on 2")).to_be_visible()
+    tab.get_by_label("Compare with").fill("node-3")
+    button(tab, "Compare").click()
+    expect(tab.get_by_role("heading", name="node-1 compared with node-3")).to_be_visible()
+    assert errors == []

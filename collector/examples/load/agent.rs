@@ -1,4 +1,4 @@
-//! An agent that reads no logs: it sends heartbeats, and in an outage one batch a second.
+//! An agent that reads no logs: it sends a profile and heartbeats, and in an outage one batch a second.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -63,6 +63,9 @@ pub(crate) async fn run(
     let mut responses =
         connection.answer(connection.ingest().ingest(ReceiverStream::new(outgoing)).await)?;
     responses.message().await?;
+    let batch = v1::Batch { sequence: 1, events: vec![profile(number)], checkpoint: Vec::new() };
+    requests.send(request(Some(batch))).await?;
+    responses.message().await?.context("the collector ended a stream")?;
     fleet.connected.fetch_add(1, Ordering::Relaxed);
 
     let every = |period: Duration| {
@@ -76,7 +79,7 @@ pub(crate) async fn run(
     }
     let (mut ticks, mut waits) = (every(Duration::from_secs(1)), Vec::new());
     while fleet.stop.run_until_cancelled(ticks.tick()).await.is_some() {
-        let (sequence, began) = (waits.len() as u64 + 1, Instant::now());
+        let (sequence, began) = (waits.len() as u64 + 2, Instant::now());
         let events = (0..fleet.signals).map(failed_pull).collect();
         let batch = v1::Batch { sequence, events, checkpoint: vec![1; CHECKPOINT_BYTES] };
         requests.send(request(Some(batch))).await?;
@@ -99,6 +102,27 @@ fn request(batch: Option<v1::Batch>) -> v1::IngestRequest {
         ..Default::default()
     };
     v1::IngestRequest { hello: None, report: Some(report), batch }
+}
+
+/// As large as a real one. The nodes are of twenty kinds, and one in ten also has a value of its own.
+fn profile(number: u32) -> v1::Event {
+    let sysctl =
+        |index: u32| (format!("sysctl net.ipv4.number_{index}"), (index * 1000).to_string());
+    let drift = if number.is_multiple_of(10) { number } else { 0 };
+    let own = [
+        ("role", "worker".into()),
+        ("kernel", format!("6.8.{}", number % 20)),
+        ("MTU", drift.to_string()),
+    ];
+    let now = Some(to_wire_time(Timestamp::now()));
+    v1::Event {
+        kind: v1::Kind::Profile.into(),
+        facts: (0..100).map(sysctl).chain(own.map(|(name, value)| (name.into(), value))).collect(),
+        first: now,
+        last: now,
+        count: 1,
+        ..Default::default()
+    }
 }
 
 /// Each is of another image, so no agent could have folded them.

@@ -1,10 +1,13 @@
 //! Writes a root and its symptoms up as an incident.
 
 mod changes;
+mod clients;
+mod contrast;
 mod names;
 mod path;
 mod reach;
 mod remedy;
+mod struck;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,12 +38,20 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
     let lines: Vec<_> = evidence.iter().map(|sample| sample.text.as_str()).collect();
     let advice = root.cause.advise_with_evidence(&names, &lines);
     let words = [&lines[..], &[advice.title.as_str()]].concat();
-    let changes = changes::changes(memory, root.seen.first, &nodes, &words);
+    let struck = struck::struck(root, &nodes);
+    let changes = changes::changes(memory, root, &struck, &words);
+    let remedy = remedy::remedy(memory, root, &struck, &changes, advice.remedy);
+    // A tenant chooses where its pods run.
+    let contrast = (!root.weight.is_tenants).then(|| contrast::finding(memory, &struck)).flatten();
+    // A notification has only the first findings.
+    let leading = [clients::finding(memory, root), changes.finding, contrast];
+    let leading = leading.into_iter().flatten().collect();
     let about_reach = tree.faults().take(2).find(|fault| {
         is_about_reach(fault.cause) && (fault.cause.id == root.cause.id || root.is_loss_of_quorum())
     });
     let comparison = about_reach.map(|fault| Comparison::of(memory, fault)).unwrap_or_default();
-    let findings = [advice.probe_findings, comparison.sentences(), advice.findings].concat();
+    let findings =
+        [leading, advice.probe_findings, comparison.sentences(), advice.findings].concat();
     Incident {
         cause: root.cause.id.clone(),
         state: match root.end {
@@ -66,8 +77,9 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
         evidence,
         symptoms: symptoms(tree),
         fix: advice.fix,
-        changes,
-        remedy: remedy::remedy(memory, root, &nodes, advice.remedy),
+        changes: changes.listed,
+        rollout: changes.rollout,
+        remedy,
         timeline: timeline(tree),
         reachability: comparison.pairs(),
         path: path::broken_path(memory, root, &nodes),

@@ -1,58 +1,69 @@
 //! Narrows what a cause says of a new node by what its incident shows. Machines are deleted on
 //! this answer, so any doubt makes it "not known".
 
-use std::collections::BTreeSet;
-
 use firstfault_anatomy::{Quorum, anatomy};
-use firstfault_model::{Remedy, RemedyAction};
+use firstfault_model::{Remedy, RemedyAction, attribute};
 
+use super::changes::Changes;
+use super::struck::Struck;
 use crate::fault::Fault;
 use crate::memory::{Memory, Node};
 
-/// The remedy for `root`, which lies on `nodes`, where its cause has `stated` one.
+/// The remedy for `root`, which has `struck` some nodes, where its cause has `stated` one.
 pub(super) fn remedy(
     memory: &Memory,
     root: &Fault<'_>,
-    nodes: &BTreeSet<&str>,
+    struck: &Struck<'_>,
+    changes: &Changes,
     stated: Remedy,
 ) -> Remedy {
-    if root.cause.remedy.if_on_every_node && !is_every_node(memory, nodes) {
+    if changes.rollout.is_some() {
+        let reason = "The rollout would break a new node that gets the same change.".to_owned();
+        return Remedy { action: RemedyAction::None, reason };
+    }
+    if root.cause.remedy.if_on_every_node && !is_every_node(memory, struck) {
         return Remedy::default();
     }
     if matches!(stated.action, RemedyAction::None | RemedyAction::Unknown) {
         return stated;
     }
-    match doubt(root, nodes, stated.action) {
-        Some(reason) => Remedy { action: RemedyAction::Unknown, reason },
-        None => stated,
-    }
+    let doubt = match struck.keys().collect::<Vec<_>>()[..] {
+        [_] if changes.has_suspect => {
+            Some("It began just after a change, which a new node may get too.".into())
+        }
+        [node] => doubt(memory, root, node, stated.action),
+        [] => Some("It is not known which node it lies on.".into()),
+        ref all => Some(format!(
+            "{} nodes have had it at once, so they may share a cause that a new node would have too.",
+            all.len()
+        )),
+    };
+    doubt.map_or(stated, |reason| Remedy { action: RemedyAction::Unknown, reason })
 }
 
 /// Saved logs do not say how many nodes their cluster has.
-fn is_every_node(memory: &Memory, nodes: &BTreeSet<&str>) -> bool {
-    nodes.len() > 1
-        && nodes.len() == memory.nodes.len()
-        && memory.nodes.values().all(|node| node.heard > 0 && nodes.contains(&*node.name))
+fn is_every_node(memory: &Memory, struck: &Struck<'_>) -> bool {
+    struck.len() > 1
+        && struck.len() == memory.nodes.len()
+        && memory.nodes.values().all(|node| node.heard > 0 && struck.contains_key(&*node.name))
 }
 
-/// Why `action` may not cure it, or may do harm.
-fn doubt(root: &Fault<'_>, nodes: &BTreeSet<&str>, action: RemedyAction) -> Option<String> {
-    // Nodes that are over it count too: they had it at the same time.
-    let count = nodes.len().max(root.blame.nodes.len());
-    if count > 1 {
-        return Some(format!(
-            "{count} nodes have had it at once, so they may share a cause that a new node would have too."
-        ));
-    }
-    let on_node = nodes.first().map_or(&[][..], |node| root.episodes_on(node));
-    let proof = on_node.iter().find(|episode| episode.is_read() && episode.track.is_proven);
+/// Why `action` on `node` may not cure it, or may do harm.
+fn doubt(memory: &Memory, root: &Fault<'_>, node: &str, action: RemedyAction) -> Option<String> {
+    let proof = root.episodes_on(node).iter().find(|it| it.is_read() && it.track.is_proven);
     let Some(proof) = proof.filter(|_| !root.weight.is_tenants) else {
         return Some("No check of the node's own state has confirmed it.".to_owned());
     };
-    let service = quorum_served_by(proof.node).filter(|_| action != RemedyAction::Restart);
-    service.map(|service| {
-        format!("The node is a member of {service}, which may lose its quorum or data without it.")
-    })
+    let role = memory.profiles.latest(node).and_then(|profile| profile.role());
+    match quorum_served_by(proof.node) {
+        _ if action == RemedyAction::Restart => None,
+        Some(service) => Some(format!(
+            "The node is a member of {service}, which may lose its quorum or data without it."
+        )),
+        None => (role == Some(attribute::CONTROL_PLANE)).then(|| {
+            "The node is part of the control plane, and may hold the cluster's data.".into()
+        }),
+    }
 }
 
 fn quorum_served_by(node: &Node) -> Option<&'static str> {

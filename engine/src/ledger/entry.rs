@@ -50,6 +50,8 @@ pub(crate) struct Told {
     /// When they were last told, and how many updates they have had.
     pub(crate) at: Millis,
     pub(crate) updates: u32,
+    /// They know that a rollout is behind it.
+    pub(crate) of_rollout: bool,
 }
 
 impl Entry {
@@ -224,6 +226,7 @@ impl Entry {
             && (is_news
                 || has_new_cause
                 || new.severity > old.severity
+                || new.rollout.is_some() && !self.told.of_rollout
                 || self.told.is_due(&new, now));
         if new == **old && !notable {
             return None;
@@ -299,12 +302,14 @@ impl Told {
             nodes: incident.nodes.iter().cloned().collect(),
             at: opened_at,
             updates: 0,
+            of_rollout: incident.rollout.is_some(),
         }
     }
 
     fn note(&mut self, incident: &Incident, updates: u32, now: Millis) {
         self.nodes.extend(incident.nodes.iter().cloned());
         (self.at, self.updates) = (now, updates);
+        self.of_rollout |= incident.rollout.is_some();
     }
 
     /// How many of its nodes have not been named.

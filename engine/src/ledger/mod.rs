@@ -31,7 +31,8 @@ pub enum Update {
     Changed {
         /// As it is now.
         incident: Arc<Incident>,
-        /// A person who knows of it must hear: it has a new root, is worse, or lies on new nodes.
+        /// A person who knows of it must hear: it has a new root, is worse, lies on new nodes,
+        /// or turns out to follow a rollout.
         notable: bool,
     },
     /// A pending incident cleared within its hold time, or turned out to be a symptom.

@@ -1,9 +1,12 @@
 //! What has been seen, and when. Adding to it does not depend on the order of events.
 
+mod census;
+mod changes;
 mod comparison;
 mod directory;
 mod marks;
 mod node;
+mod profiles;
 mod quota;
 mod track;
 
@@ -15,10 +18,12 @@ use firstfault_model::{Event, Kind, Trust};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::census::{Census, Tally};
 use self::directory::Directory;
 pub(crate) use self::marks::Marks;
 pub use self::node::{Heard, Presence};
 pub(crate) use self::node::{Held, Node};
+pub(crate) use self::profiles::{Profiles, SharedProfile};
 pub(crate) use self::quota::MANY_IMAGES;
 use self::quota::Quota;
 pub(crate) use self::track::{Key, Track};
@@ -28,7 +33,6 @@ use crate::time::{Millis, Stretch};
 
 const MOST_CAUSES: usize = 1000;
 const MOST_NODES: usize = 20_000;
-const CHANGES_PER_NODE: usize = 100;
 
 /// One cause on one node: the unit in which changes are noticed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -59,6 +63,7 @@ pub(crate) enum Topic {
 pub(crate) struct Memory {
     pub(crate) nodes: HashMap<Arc<str>, Node>,
     pub(crate) marks: Marks,
+    pub(crate) profiles: Profiles,
     /// How many separate stretches of time are kept of each thing.
     #[serde(skip)]
     pub(crate) most_stretches: usize,
@@ -125,7 +130,7 @@ impl Memory {
             }
             // It only tells who hosts what, which is noted above.
             Kind::Success if signal.name == signal::RUNS => {}
-            Kind::Success | Kind::Change if !when.is_timed() => {}
+            Kind::Success | Kind::Change | Kind::Profile if !when.is_timed() => {}
             Kind::Success => {
                 if signal.name == signal::STATE_READ {
                     self.note_report(&node);
@@ -140,15 +145,10 @@ impl Memory {
                 }
             }
             Kind::Change => {
-                let changes = self.nodes.get_mut(&node).map(|node| &mut node.changes);
-                let times = changes.and_then(|all| entry(all, &event.text, CHANGES_PER_NODE));
-                if let Some(times) = times {
-                    times.add(when, self.most_stretches);
-                }
-                self.mark(&signal.name, &signal.subject, &node, when);
-                self.touch(|| Topic::Background(node));
+                self.add_change(&node, (&signal.name, &signal.subject), &event.text, when)
             }
-            Kind::Activity | Kind::Profile => {}
+            Kind::Profile => self.add_profile(&node, &signal.facts, when.last),
+            Kind::Activity => {}
         }
     }
 
@@ -262,6 +262,7 @@ impl Memory {
             let moment = firsts.map(|stretch| stretch.first - context).fold(moment, Ord::min);
             earliest = earliest.min(moment);
             self.directory.forget_addresses(node, moment);
+            self.profiles.forget_until(&node.name, moment);
             node.losses.forget_until(moment);
             node.changes.retain(|_, times| {
                 times.forget_until(moment);
@@ -269,6 +270,7 @@ impl Memory {
             });
         }
         self.marks.forget_until(earliest, expiry);
+        self.profiles.tidy();
         self.quotas.retain(|_, quota| !quota.is_unused());
         self.unlisted.retain(|id, _| self.quotas.contains_key(id.as_str()));
     }
@@ -281,6 +283,7 @@ impl Memory {
         }
         self.touch_topology(name);
         self.marks.forget_node(name);
+        self.profiles.forget_node(name);
         self.nodes.remove(name).inspect(|node| self.directory.remove(node)).is_some()
     }
 }

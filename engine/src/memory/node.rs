@@ -74,6 +74,8 @@ pub(crate) struct Node {
     pub(crate) addresses: BTreeMap<String, Vec<Held>>,
     /// The components that it has been seen to run, of those that serve the whole cluster.
     pub(crate) servers: BTreeSet<String>,
+    /// When its profile first had a role.
+    pub(crate) joined: Option<Millis>,
     /// What was changed on it, by the sentence that tells it.
     pub(crate) changes: BTreeMap<String, Times>,
     pub(crate) losses: Times,

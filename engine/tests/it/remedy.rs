@@ -1,7 +1,7 @@
 //! Whether a new node would help.
 
 use firstfault_catalog::signal;
-use firstfault_model::{Event, Kind, RemedyAction, Role, Terminal};
+use firstfault_model::{Attributes, Event, Form, Kind, RemedyAction, Role, Strength, Terminal};
 
 use crate::cluster::{Cluster, NODES};
 use crate::state::{Condition, event, report};
@@ -9,7 +9,7 @@ use crate::state::{Condition, event, report};
 const FROZEN: Condition = ("component.frozen", "kubelet", "kubelet");
 const STOPPED: Condition = ("component.stopped", "kubelet", "kubelet");
 
-pub(crate) fn hold_on(cluster: &mut Cluster, nodes: &[&str], condition: Condition) {
+fn hold_on(cluster: &mut Cluster, nodes: &[&str], condition: Condition) {
     let since = Some(cluster.now);
     cluster.repeat(30, |it| nodes.iter().for_each(|node| report(it, node, condition, since)));
 }
@@ -35,6 +35,19 @@ fn a_cure_is_stated_only_for_one_node_that_no_quorum_needs() {
 #[test]
 fn a_reason_that_lacks_its_facts_states_nothing() {
     assert_eq!(action(&[], &["n2"], ("host.disk-error", "/var", "")), RemedyAction::Unknown);
+}
+
+#[test]
+fn a_disk_that_the_kernel_and_a_check_both_find_failing_needs_a_new_node() {
+    let mut cluster = Cluster::new();
+    cluster.log("n2", ("kernel", "EXT4-fs (vda1): Remounting filesystem read-only"));
+    let mut read = event(&cluster, "n2", Kind::Fault, "host.disk-error", "/");
+    read.signal.facts.insert("read_only".into(), "/".into());
+    let (form, strength, check) = (Form::State, Strength::Proof, Some("disks".into()));
+    read.signal.attributes = Attributes { form, strength, check, ..Attributes::default() };
+    cluster.engine.observe(&read);
+    cluster.wait(5);
+    assert_eq!(cluster.only().remedy.action, RemedyAction::Replace);
 }
 
 #[test]

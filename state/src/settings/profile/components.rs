@@ -9,8 +9,8 @@ use firstfault_model::{Profile, attribute};
 use super::digest::{OwnNames, digest};
 use crate::files::POD_LOGS;
 use crate::settings::cache::{Cached, Reader};
+use crate::settings::exists;
 use crate::settings::release::linked_versions;
-use crate::settings::{exists, sees_all};
 use crate::{Inventory, Machine, has_joined};
 
 #[derive(Default)]
@@ -73,7 +73,7 @@ fn role(machine: &Machine, inventory: &Inventory) -> Option<&'static str> {
         return Some(attribute::CONTROL_PLANE);
     }
     // An agent in a pod may see neither the kubelet's process nor its files.
-    let runs_pods = !sees_all(&machine.files) && exists(&machine.files, POD_LOGS);
+    let runs_pods = !machine.files.is_whole() && exists(&machine.files, POD_LOGS);
     (has_joined(machine) || runs_pods).then_some(attribute::WORKER)
 }
 
