@@ -1,4 +1,4 @@
-"""Three nodes made into a Kubernetes cluster. node1 runs the control plane."""
+"""Nodes made into a Kubernetes cluster. node1 runs the control plane."""
 
 import json
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from .api import APPS, Api, Jobs, kubeconfig, pod, replicated
 from .hub import Hub
 from .kubeadm.installer import Kubeadm
 from .names import (
+    ALL_NODE_IPS,
     API,
     API_HOSTS,
     CNI_CONFIG,
     CONTAINERD_CONFIG,
     FILES,
     KUBELET_CONFIG,
-    NODE_IPS,
     PKI,
     REDIRECTOR,
     REGISTRY,
@@ -32,6 +32,7 @@ class Layout:
     """How a cluster is built."""
 
     release: str = cache.CURRENT_RELEASE
+    nodes: int = 3
     etcd_members: int = 1
     static_pods: bool = False
     # The machines boot with the packaged kubelet and no cluster. `kubeadm.steps` make one.
@@ -45,7 +46,7 @@ class Cluster:
     def __init__(self, hub: Hub, layout: Layout) -> None:
         self.layout = layout
         self.programs = cache.programs(layout.release)
-        self.nodes = [Node(name, self.programs) for name in NODE_IPS]
+        self.nodes = [Node(name, self.programs) for name in list(ALL_NODE_IPS)[: layout.nodes]]
         self.ca, self.etcd_ca = Certificate("kubernetes"), Certificate("etcd-ca")
         self.api = Api()
         self.jobs = Jobs(self.api)
@@ -70,7 +71,9 @@ class Cluster:
         self.api.create(f"{APPS}/daemonsets", replicated("web", pod("web")))
         wait_for(
             "a pod on each node",
-            lambda: self.api.get(f"{APPS}/daemonsets/web")["status"]["numberReady"] == 3,
+            lambda: (
+                self.api.get(f"{APPS}/daemonsets/web")["status"]["numberReady"] == len(self.nodes)
+            ),
         )
 
     def wait_for_api(self) -> None:

@@ -7,7 +7,9 @@ WORK = Path("/run/lab")
 FILES = Path(__file__).parent / "files"
 
 HUB_IP = "10.77.0.1"
-NODE_IPS = {"node1": "10.77.0.11", "node2": "10.77.0.12", "node3": "10.77.0.13"}
+# Most layouts have only the first three.
+ALL_NODE_IPS = {f"node{number}": f"10.77.0.{10 + number}" for number in range(1, 11)}
+NODE_IPS = dict(list(ALL_NODE_IPS.items())[:3])
 API, API_IP = "api.lab.test", NODE_IPS["node1"]
 API_HOSTS = (API, "node1", "kubernetes", "kubernetes.default.svc", "10.96.0.1", API_IP)
 

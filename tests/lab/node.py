@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import cache
 from .isolation import joining, own_cgroups
-from .names import API, API_IP, FILES, HUB_IP, NODE_IPS, PKI, SYSCTLS, WORK
+from .names import ALL_NODE_IPS, API, API_IP, FILES, HUB_IP, PKI, SYSCTLS, WORK
 from .pki import Certificate
 from .shell import LabError, Word, put, run, wait_for
 
@@ -23,8 +23,8 @@ class Node:
     """Its files can be written before it boots, and outlast a reboot."""
 
     def __init__(self, name: str, programs: Path) -> None:
-        self.name, self.ip = name, NODE_IPS[name]
-        self._programs = programs
+        self.name, self.ip = name, ALL_NODE_IPS[name]
+        self.programs = programs
         self._root = WORK / name / "root"
         self._machine_id = uuid.uuid4().hex
         self._nspawn: subprocess.Popen[bytes] | None = None
@@ -34,7 +34,7 @@ class Node:
         self.write("/etc/hostname", f"{name}\n")
         self.write("/etc/machine-id", f"{self._machine_id}\n")
         self.write("/etc/resolv.conf", f"nameserver {HUB_IP}\n")
-        hosts = {"localhost": "127.0.0.1", API: API_IP, **NODE_IPS}
+        hosts = {"localhost": "127.0.0.1", API: API_IP, **ALL_NODE_IPS}
         self.write("/etc/hosts", "".join(f"{ip} {host}\n" for host, ip in hosts.items()))
         self.write("/etc/systemd/journald.conf", "[Journal]\nReadKMsg=no\nAudit=\n")
         self.write("/etc/systemd/system.conf", "[Manager]\nDefaultTimeoutStopSec=10s\n")
@@ -86,7 +86,7 @@ class Node:
             *(f"--uuid={self._machine_id}", "--register=no", "--keep-unit", "--console=read-only"),
             *("--network-bridge=br0", "--resolv-conf=off", "--timezone=off", "--link-journal=no"),
             *("--capability=CAP_BPF,CAP_PERFMON", "--system-call-filter=@keyring bpf"),
-            *(f"--bind-ro={self._programs}:/usr/local/bin", "/sbin/node-init", self.ip, HUB_IP),
+            *(f"--bind-ro={self.programs}:/usr/local/bin", "/sbin/node-init", self.ip, HUB_IP),
         ]
         with (WORK / f"{self.name}-console.log").open("a") as log:
             self._nspawn = nspawn = subprocess.Popen(command, stdout=log, stderr=log)
