@@ -8,7 +8,7 @@ use firstfault_state::Destination;
 
 use crate::names::Hosts;
 
-/// Tenants choose registries, so there may be any number. The cluster's own servers come first.
+/// The settings may name any number of registries. The cluster's own servers come first.
 const MOST_SERVERS: usize = 24;
 const MOST_ADDRESSES: usize = 8;
 
@@ -26,7 +26,10 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn all(destinations: &[Destination], hosts: &Hosts) -> Vec<Self> {
         let mut by_authority = BTreeMap::<_, Vec<IpAddr>>::new();
-        for Destination { role, host, port, addresses, .. } in destinations {
+        // A tenant can have the runtime dial an address of theirs, and then take it away.
+        let is_nodes = |it: &&Destination| it.is_configured || !serves_images(it.role);
+        for Destination { role, host, port, addresses, .. } in destinations.iter().filter(is_nodes)
+        {
             by_authority.entry((*role, host, *port)).or_default().extend(addresses);
         }
         let server = |((role, host, port), known): ((Role, &String, u16), Vec<IpAddr>)| {
@@ -40,7 +43,9 @@ impl Server {
             Self { role, host: host.clone(), port, addresses, is_in_hosts }
         };
         let mut servers: Vec<_> = by_authority.into_iter().map(server).collect();
-        servers.retain(|server| !server.addresses.iter().any(IpAddr::is_loopback));
+        // People block a name by giving it such an address.
+        let is_nowhere = |ip: &IpAddr| ip.is_loopback() || ip.is_unspecified();
+        servers.retain(|server| !server.addresses.iter().any(is_nowhere));
         servers.retain(|server| server.is_clusters() || server.serves_images());
         servers.sort_by_key(Self::serves_images);
         servers.truncate(MOST_SERVERS);
@@ -53,7 +58,7 @@ impl Server {
     }
 
     pub(crate) fn serves_images(&self) -> bool {
-        matches!(self.role, Role::Registry | Role::Proxy)
+        serves_images(self.role)
     }
 
     pub(crate) fn needs_dns(&self) -> bool {
@@ -87,4 +92,8 @@ impl Server {
             None => format!("{what} at {}:{}", self.host, self.port),
         }
     }
+}
+
+fn serves_images(role: Role) -> bool {
+    matches!(role, Role::Registry | Role::Proxy)
 }

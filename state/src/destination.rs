@@ -15,6 +15,8 @@ pub struct Destination {
     pub host: String,
     /// Its TCP port.
     pub port: u16,
+    /// Whether the settings name it. A tenant chooses which other registries are dialled.
+    pub is_configured: bool,
     /// What `host` last led to on this node. It is empty if that is not known.
     pub addresses: Vec<IpAddr>,
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use firstfault_catalog::{Confirmation, signal};
-use firstfault_model::Severity;
+use firstfault_model::{Entity, Role, Severity};
 
 use super::cuts::{on_path_of, shows_lost_path};
 use crate::episode::{Context, Episode, STRAGGLE, until};
@@ -136,7 +136,13 @@ fn has_live_peer<'m>(context: Context<'m>, hint: &Fault<'m>, episode: &Episode<'
             .key
             .address()
             .is_some_and(|it| memory.marks.get(signal::CONNECTED, it).is_some());
+    // A tenant can name a node's address as a registry, and answer there as they please.
+    let may_be_tenants = matches!(
+        &episode.attributes().entity,
+        Entity::Endpoint(target) | Entity::Path(target) if target.role == Role::Registry
+    );
     hint.cause.confirmed_by.contains(&Confirmation::Peer)
+        && !may_be_tenants
         && peer.seen_until > Some(began + STRAGGLE)
         && !has_rebooted
         && is_served

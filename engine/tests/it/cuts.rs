@@ -196,6 +196,19 @@ fn a_tenants_pull_confirms_no_drops() {
     assert_eq!(cluster.live(), ["registry.unreachable open info n2"]);
 }
 
+#[test]
+fn a_live_node_confirms_a_size_limit_unless_it_was_dialled_as_a_registry() {
+    for (role, live) in [(Role::Kubelet, 1), (Role::Registry, 0)] {
+        let mut cluster = Cluster::new();
+        cluster.repeat(60, |cluster| {
+            let entity = Entity::Path(Target { role, address: "192.0.2.1:30500".to_owned() });
+            let hint = hinting(Cut::to("192.0.2.1").in_role(role));
+            report(cluster, "n2", "net.mtu", Attributes { entity, ..hint });
+        });
+        assert_eq!(cluster.live().len(), live, "{role:?}");
+    }
+}
+
 /// What is live after `n2` has got no answer from `n1` for 25 s, while `watching` ran their checks
 /// of drops, and `meanwhile` happened.
 fn after_silence(watching: &[&str], meanwhile: impl Fn(&mut Cluster)) -> Cluster {

@@ -215,7 +215,9 @@ impl Endpoint {
     /// `None` if it is reached through a proxy, which is an endpoint of its own.
     pub(super) fn destination(&self, addresses: Vec<IpAddr>) -> Option<Destination> {
         let Self { role, component, authority: Authority { host, port }, .. } = self.clone();
+        let is_configured = matches!(self.origin, Origin::Setting(_));
         (self.route == Route::Direct).then_some(Destination {
+            is_configured,
             role,
             component,
             host,

@@ -60,12 +60,16 @@ impl TestNode {
         fs::rename(path.with_extension("new"), path).unwrap();
     }
 
-    /// Adds the destination `host:port`.
+    /// Adds the destination `host:port`, as one that its settings name.
     pub(crate) fn dials(&self, role: Role, authority: &str) {
+        self.add_destination(role, authority, true);
+    }
+
+    pub(crate) fn add_destination(&self, role: Role, authority: &str, is_configured: bool) {
         let (host, port) = authority.rsplit_once(':').unwrap();
         let (host, port) = (host.trim_matches(['[', ']']).to_owned(), port.parse().unwrap());
         let addresses = Vec::from_iter(host.parse().ok());
-        let new = Destination { role, component: "kubelet", host, port, addresses };
+        let new = Destination { role, component: "kubelet", host, port, is_configured, addresses };
         self.machine
             .set_destinations(self.machine.destinations().iter().cloned().chain([new]).collect());
     }

@@ -9,22 +9,20 @@ use jiff::{SignedDuration, Timestamp};
 use super::listeners::Listeners;
 use super::loss::Loss;
 use super::mtu::SizeLimits;
+use super::period;
 use super::sample::{Connection, Sampler};
 use super::silence::{DeafClients, SilentServers};
 use super::watched::{Watched, trusted_users};
-use super::{AT_REST, ON_SUSPICION};
 
 /// After a start, it takes this long to find again what was wrong before.
 pub(super) const WARM_UP: SignedDuration = SignedDuration::from_secs(15);
-/// A look costs microseconds for each socket, so a server with thousands of them looks less often.
-const PAUSE_PER_SOCKET: Duration = Duration::from_micros(500);
 
 #[derive(Debug, Default)]
 pub(super) struct Connections {
     started: Option<Timestamp>,
     counters: Counters,
     is_suspicious: bool,
-    sockets: u32,
+    sockets: usize,
     sampler: Sampler,
     listeners: Listeners,
     size_limits: SizeLimits,
@@ -66,8 +64,7 @@ impl Check for Connections {
     }
 
     fn period(&self) -> Duration {
-        let period = if self.is_suspicious { ON_SUSPICION } else { AT_REST };
-        period.max((PAUSE_PER_SOCKET * self.sockets).min(2 * AT_REST))
+        period(self.is_suspicious, self.sockets)
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
@@ -100,7 +97,7 @@ impl Connections {
             true => Vec::new(),
             false => self.sampler.sample(&watched, &trusted_users(machine), now)?,
         };
-        self.sockets = connections.len().try_into().unwrap_or(u32::MAX);
+        self.sockets = connections.len();
         let may_show_more =
             |it: &Connection| it.before.is_none() || it.is_stuck() && !it.flow.is_own_port;
         let may_show_more = connections.iter().any(may_show_more);

@@ -16,7 +16,7 @@ use super::rules::Rules;
 use super::sample::{Connection, Sampler};
 use super::streak::{Dropped, FIREWALL, Streak};
 use super::watched::{Flow, Watched, trusted_users};
-use super::{AT_REST, MOST_PEERS, ON_SUSPICION};
+use super::{MOST_PEERS, period};
 
 const MOST_STREAKS: usize = 1024;
 /// A person waits for one look, so a connect gets no longer than this.
@@ -28,6 +28,8 @@ pub(super) struct Drops {
     tracer: Option<Option<DropTracer>>,
     started: Option<Timestamp>,
     sampler: Sampler,
+    /// How many the last look listed.
+    sockets: usize,
     rules: Rules,
     streaks: BTreeMap<Dropped, Streak>,
 }
@@ -40,8 +42,7 @@ impl Check for Drops {
     fn period(&self) -> Duration {
         match self.tracer {
             Some(None) => Duration::from_hours(1),
-            _ if self.streaks.is_empty() => AT_REST,
-            _ => ON_SUSPICION,
+            _ => period(!self.streaks.is_empty(), self.sockets),
         }
     }
 
@@ -59,8 +60,10 @@ impl Check for Drops {
         let mut found = Vec::new();
         if dropped.is_empty() && self.streaks.is_empty() {
             self.sampler.rest(now);
+            self.sockets = 0;
         } else {
             let connections = self.sampler.sample(&watched, &trusted_users(machine), now)?;
+            self.sockets = connections.len();
             self.follow(dropped, &connections, now);
             found = self.conditions(machine, &watched, &connections, now);
             blame_full_table(machine, &mut found);

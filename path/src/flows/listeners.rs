@@ -19,7 +19,8 @@ pub(super) struct Listeners {
 }
 
 impl Listeners {
-    /// A listener also counts other drops, so they count only if some queue `has_overflowed`.
+    /// A listener also counts other drops, so they count only if some queue `has_overflowed`, and
+    /// its own is still half full.
     pub(super) fn look(
         &mut self,
         connections: &[Connection],
@@ -30,7 +31,7 @@ impl Listeners {
         for Connection { flow, socket, before } in listeners.filter(|_| has_overflowed) {
             let dropped = before.map_or(0, |it| socket.traffic.drops.wrapping_sub(it.drops));
             let (port, backlog) = (flow.port, socket.traffic.send_queue);
-            if dropped > 0 {
+            if dropped > 0 && socket.traffic.receive_queue > backlog / 2 {
                 let text = format!(
                     "the listen queue on port {port} has room for {backlog} connections, \
                      and {dropped} more packets were dropped"
@@ -39,7 +40,9 @@ impl Listeners {
                     .of(flow.component)
                     .cutting(Cut::own_port(port).in_role(flow.role))
                     .with("backlog", backlog);
-                self.overflowing.insert(port, (condition, now));
+                // Whatever else listens on the port of a server that this node dials may be a tenant's.
+                let is_hint = flow.component.is_empty();
+                self.overflowing.insert(port, (Condition { is_hint, ..condition }, now));
             }
         }
         self.overflowing.retain(|_, (_, at)| now.duration_since(*at).abs() < LINGER);

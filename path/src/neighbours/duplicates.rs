@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
-use firstfault_model::Cut;
+use firstfault_model::{Cut, Severity};
 use firstfault_state::Condition;
 use jiff::{SignedDuration, Timestamp};
 
@@ -11,6 +11,7 @@ use super::arp;
 use crate::addressing::Look;
 use crate::netlink::{Address, Link, Mac};
 use crate::routes::Routes;
+use crate::servers::Server;
 
 /// Every machine on the link hears a probe, so they are rare.
 const PROBE_PERIOD: SignedDuration = SignedDuration::from_secs(14);
@@ -52,7 +53,11 @@ impl Duplicates {
         for address in routes.addresses().iter().filter(|address| address.is_duplicate) {
             let ip = address.prefix.ip;
             let text = format!("duplicate address detection failed for {ip}");
-            found.push(duplicate(ip, text).cutting(Cut::all()));
+            // Only IPv6 has it, and many clusters never use their nodes' IPv6 addresses.
+            found.push(match needs_ipv6(look) && !routes.addresses().iter().any(is_usable_ipv6) {
+                true => duplicate(ip, text).cutting(Cut::all()),
+                false => duplicate(ip, text).with_severity(Severity::Warning),
+            });
         }
         let is_beside_servers = |address: &&Address| {
             ways.iter().any(|way| way.link.index == address.link && way.gateway.is_none())
@@ -107,6 +112,16 @@ impl Duplicates {
         }
         answers.iter().copied().find(|mac| !innocent.contains(mac))
     }
+}
+
+fn needs_ipv6(look: &Look<'_>) -> bool {
+    let is_ipv6 =
+        |it: &Server| it.addresses.iter().all(IpAddr::is_ipv6) && !it.addresses.is_empty();
+    look.servers.iter().any(|server| server.is_clusters() && is_ipv6(server))
+}
+
+fn is_usable_ipv6(address: &Address) -> bool {
+    address.prefix.ip.is_ipv6() && !address.is_duplicate
 }
 
 /// Those that lie in the subnet of an earlier one on their link, as a virtual address does.

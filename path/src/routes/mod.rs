@@ -169,7 +169,12 @@ impl Routes {
     fn narrow(&mut self, look: &Look<'_>) {
         let links: BTreeMap<_, _> =
             self.good.values().map(|way| (way.link.index, way.link.clone())).collect();
-        self.addresses.retain(|address| address.is_global && links.contains_key(&address.link));
+        // IPVS puts every Service's address on one link, which has no neighbours.
+        let is_wanted = |Address { link, prefix, .. }: &Address| {
+            let is_source = || self.good.values().any(|way| way.source == Some(prefix.ip));
+            links.get(link).is_some_and(|link| link.has_neighbours || is_source())
+        };
+        self.addresses.retain(|address| address.is_global && is_wanted(address));
         if let Some(monitor) = &self.monitor {
             let destinations = look.servers.iter().flat_map(|it| &it.addresses).copied().collect();
             monitor.follow(Interest { destinations, links, addresses: self.addresses.clone() });
@@ -184,7 +189,10 @@ impl Routes {
         servers: &[Server],
     ) -> Condition {
         condition.cuts.extend(lost.iter().flat_map(|server| server.cuts()));
-        if broken.is_whole_link() {
+        // A link that only leads to a name server or a registry, such as a VPN's, is not the node's.
+        let is_uplink =
+            broken.is_whole_link() && (lost.is_empty() || lost.iter().any(|it| it.is_clusters()));
+        if is_uplink {
             condition.cuts.push(Cut::all());
         }
         let is_spare = |server: &&Server| {
@@ -192,7 +200,7 @@ impl Routes {
             let mut others = servers.iter().filter(is_other).flat_map(|it| &it.addresses);
             !server.is_clusters() && others.any(|ip| self.ways.contains_key(ip))
         };
-        if !broken.is_whole_link() && lost.iter().all(is_spare) {
+        if !is_uplink && lost.iter().all(is_spare) {
             condition = condition.with_severity(Severity::Warning);
         }
         condition.with_some("server", lost.first().map(|server| server.described()))

@@ -187,3 +187,20 @@ fn a_flood_that_loses_the_notification_hides_no_fault() {
     assert_eq!(witness.receive().err().and_then(|it| it.raw_os_error()), Some(libc::ENOBUFS));
     assert_eq!(node.look()[0].cause, "net.no-route");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_link_that_goes_is_no_fault_of_a_tenants_registry_and_only_a_warning_of_a_spare() {
+    for (is_configured, expected) in [(false, vec![]), (true, vec![Some(Severity::Warning)])] {
+        let mut node = node(Mode::Watch);
+        ip("link add pod0 type veth peer pod1\nlink set pod0 up\nlink set pod1 up");
+        ip("route add 203.0.113.5/32 dev pod0");
+        node.dials(Role::Registry, "192.0.2.1:443");
+        node.add_destination(Role::Registry, "203.0.113.5:5000", is_configured);
+        assert_eq!(node.titles(), NONE);
+        ip("link del pod0");
+        let found = node.look();
+        assert!(found.iter().all(|it| !it.cuts.contains(&Cut::all())), "{found:?}");
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.severity)), expected);
+    }
+}

@@ -36,7 +36,15 @@ impl Rig {
         let addresses = PEER.iter().map(|it| address(it).ip()).collect();
         let (role, host) = (Role::Apiserver, "api".to_owned());
         machine.set_destinations(
-            [Destination { role, component: "kubelet", host, port: 6443, addresses }].into(),
+            [Destination {
+                role,
+                component: "kubelet",
+                host,
+                port: 6443,
+                is_configured: true,
+                addresses,
+            }]
+            .into(),
         );
         let rig = Self { machine, peer };
         let set_up = |n| {
