@@ -1,7 +1,7 @@
 //! What a destination is to the component that dialled it.
 
 use std::collections::BTreeSet;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use firstfault_anatomy::{Kind as ComponentKind, anatomy};
 use firstfault_host::{Kind, Program};
@@ -128,10 +128,11 @@ impl Roles {
         match program.kind {
             Kind::Apiserver => is_usual(ETCD_PORT).then_some(Role::Etcd),
             Kind::Client => {
-                // An add-on dials the API's Service.
+                // An add-on dials the API's Service. It may also report its usage to its makers.
                 let is_add_on = anatomy().kind_of(program.component) == Some(ComponentKind::AddOn);
-                (is_usual(APISERVER_PORT) || is_add_on && is_usual(API_SERVICE_PORT))
-                    .then_some(Role::Apiserver)
+                (is_usual(APISERVER_PORT)
+                    || is_add_on && is_usual(API_SERVICE_PORT) && is_first(address.ip()))
+                .then_some(Role::Apiserver)
             }
             // Members that joined later are not in its settings.
             Kind::Etcd => {
@@ -147,6 +148,14 @@ impl Roles {
             // It also waits for the local API server to start, so only its settings count.
             Kind::Installer | Kind::Runtime => None,
         }
+    }
+}
+
+/// Whether it may be the first address of a range of Services, which the API's has.
+fn is_first(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => ip.octets()[3] == 1 && (ip.is_private() || ip.octets()[2] == 0),
+        IpAddr::V6(ip) => ip.segments().ends_with(&[0, 1]),
     }
 }
 
@@ -197,6 +206,7 @@ mod tests {
         assert_eq!(seen(&bare, "kube-scheduler", "10.96.0.1:443"), "nothing");
         assert_eq!(seen(&bare, "flanneld", "10.96.0.1:443"), "apiserver ?");
         assert_eq!(seen(&bare, "calico-node", "10.0.0.5:5473"), "nothing");
+        assert_eq!(seen(&bare, "calico-node", "203.0.113.7:443"), "nothing");
         assert_eq!(seen(&bare, "kubelet", "10.0.0.5:6443"), "nothing");
         bare.logged_apiservers.insert("10.0.0.5:6443".parse().unwrap());
         assert_eq!(seen(&bare, "kubelet", "10.0.0.5:6443"), "apiserver ?");

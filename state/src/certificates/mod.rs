@@ -45,6 +45,8 @@ struct Certificates {
     calendar: Calendar,
     /// What is wrong whatever the date.
     refusals: Vec<Condition>,
+    /// What will keep a component from restarting.
+    lost: Vec<Condition>,
 }
 
 impl Check for Certificates {
@@ -66,7 +68,9 @@ impl Check for Certificates {
             self.assess(machine);
         }
         let mut found = self.calendar.judge(&self.deadlines, now);
-        for condition in &self.refusals {
+        // One that has exited may have been reset, and otherwise its log says why it is not back.
+        let is_running = |it: &&Condition| machine.inventory().process_of(&it.component).is_some();
+        for condition in self.refusals.iter().chain(self.lost.iter().filter(is_running)) {
             // Several components may refuse one certificate.
             if !found.iter().any(|known| known.is_same_as(condition)) {
                 found.push(condition.clone());
@@ -98,7 +102,7 @@ impl Certificates {
         self.deadlines = deadlines::of(&self.ends, &self.hosts, &self.deadlines);
         self.refusals = peers::refusals(&self.ends, &self.hosts);
         self.refusals.extend(self.ends.iter().filter_map(|end| peers::wrong_node(end, machine)));
-        self.refusals.extend(self.loaded.lost(&self.ends, &self.reader));
+        self.lost = self.loaded.lost(&self.ends, &self.reader);
         if machine.mode == Mode::Once {
             self.refusals.extend(self.ends.iter().filter_map(peers::wrong_key));
         }

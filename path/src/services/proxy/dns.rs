@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::config::Config;
 use super::finding::DnsFinding as Finding;
 use super::health::Proxy;
-use super::network::{Network, Query};
+use super::network::{Health, Network, Query};
 use super::upstream::Upstream;
 use crate::services::datagram::Reply;
 
@@ -114,7 +114,11 @@ impl DnsService {
         if has_spare && dead.is_empty() {
             return Ok(None);
         }
-        if proxy.is_stuck(network) {
+        // A backend that has never answered this node may be behind a NetworkPolicy.
+        let has_answered = |pod: &IpAddr| self.local.contains(pod) || self.remote.contains(pod);
+        let is_loss = dead.iter().any(has_answered)
+            || !has_spare && (self.has_worked || network.proxy_health() == Health::Stuck);
+        if is_loss && proxy.is_stuck(network) {
             return Ok(Some(Finding::ProxyStuck(dead.first().copied())));
         }
         if all_left_for(queries, None) && failed.iter().all(|it| it.fate.reply == Reply::Refused) {
@@ -147,6 +151,9 @@ impl DnsService {
         let Some(pod) = self.upstream.look(network, service, &self.local, now)? else {
             return Ok(None);
         };
+        if matches!(self.last, Some((Finding::NoUpstream(known), _)) if known == pod) {
+            return Ok(Some(Finding::NoUpstream(pod)));
+        }
         // The answer for the cluster's own name may have come from another backend.
         Ok(Some(match network.ask(pod, &[own_name])?.iter().any(|it| it.answer.is_some()) {
             true => Finding::NoUpstream(pod),

@@ -180,6 +180,11 @@ fn a_policy_that_drops_or_rejects_is_no_fault_with_kube_proxy_or_without() {
         Node::healthy(&[REMOTE]).with_pods(&[(REMOTE, pod)]).stays("");
         Node::healthy(&[LOCAL, REMOTE]).with_pods(&[(LOCAL, Pod::Works), (REMOTE, pod)]).stays("");
         Node::new(&[(REMOTE, pod)]).with(|it| it.proxy = Health::Absent).stays("");
+        for pods in [&[(REMOTE, pod)][..], &[(LOCAL, Pod::Works), (REMOTE, pod)]] {
+            let mut denied = Node::new(pods);
+            denied.stays("");
+            denied.with(|it| it.proxy = Health::Absent).stays("");
+        }
     }
 }
 
@@ -215,7 +220,9 @@ fn a_dead_pod_is_named_by_its_own_node_and_stays_the_cause_once_it_is_no_endpoin
 fn only_an_upstream_that_has_worked_is_missed_and_only_by_the_pods_node() {
     let mut node = Node::healthy(&[LOCAL]).with_pods(&[(LOCAL, Pod::NoUpstream)]);
     node.stays("dns.upstream-down 10.244.0.2");
-    node.with_pods(&[(LOCAL, Pod::Works)]).stays("");
+    let mut moved = node.with_pods(&[(REMOTE, Pod::NoUpstream)]);
+    moved.stays("dns.upstream-down 10.244.0.2");
+    moved.with_pods(&[(LOCAL, Pod::Works)]).stays("");
     Node::healthy(&[REMOTE]).with_pods(&[(REMOTE, Pod::NoUpstream)]).stays("");
     Node::new(&[(LOCAL, Pod::NoUpstream)]).stays("");
 }

@@ -17,7 +17,7 @@ const RETRY: SignedDuration = SignedDuration::from_mins(5);
 #[derive(Debug, Default)]
 pub(super) struct Upstream {
     has_worked: bool,
-    has_failed: bool,
+    failed: Option<IpAddr>,
     next_try: Option<Timestamp>,
 }
 
@@ -34,7 +34,7 @@ impl Upstream {
             return Ok(None);
         }
         let ask = |count| network.ask(service, &Vec::from_iter((0..count).map(|_| outside_name())));
-        if !self.has_failed && ask(1)?.iter().all(is_resolved) {
+        if self.failed.is_none() && ask(1)?.iter().all(is_resolved) {
             self.has_worked = true;
             return Ok(None);
         }
@@ -47,9 +47,10 @@ impl Upstream {
             let mut own = queries.iter().filter(|it| it.fate.left_for == Some(*pod)).peekable();
             own.peek().is_some() && !own.any(is_resolved)
         };
-        let failed = local.iter().copied().find(has_failed);
-        self.has_failed = failed.is_some();
-        Ok(failed)
+        // That the queries went to other backends, or that its pod has moved, is no recovery.
+        let earlier = self.failed.filter(|_| !queries.iter().any(is_resolved));
+        self.failed = earlier.or_else(|| local.iter().copied().find(has_failed));
+        Ok(self.failed)
     }
 }
 

@@ -100,3 +100,11 @@ fn a_certificate_that_is_lost_under_a_running_server_is_a_warning() {
     node.serve(&node.ca.issue("kube-apiserver", HOSTS, VALID));
     assert_eq!(node.look(0), []);
 }
+
+#[test]
+fn a_certificate_that_is_removed_after_its_server_has_stopped_is_no_fault() {
+    let mut node = Node::with(&[APISERVER]);
+    node.host.stop("kube-apiserver");
+    node.write(SERVING, "");
+    assert_eq!(node.look(0), []);
+}
