@@ -104,7 +104,7 @@ fn a_certificate_that_is_lost_under_a_running_server_is_a_warning() {
 #[test]
 fn a_certificate_that_is_removed_after_its_server_has_stopped_is_no_fault() {
     let mut node = Node::with(&[APISERVER]);
-    node.host.stop("kube-apiserver");
+    node.test.stop("kube-apiserver");
     node.write(SERVING, "");
     assert_eq!(node.look(0), []);
 }
