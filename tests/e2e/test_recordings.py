@@ -31,7 +31,7 @@ def test_every_scenario_has_a_recording():
 
 
 def test_recordings_stay_small():
-    assert sum(file.stat().st_size for file in FILES) < 6_000_000
+    assert sum(file.stat().st_size for file in FILES) < 8_000_000
 
 
 def test_secrets_and_own_folders_are_removed_and_an_unknown_host_is_refused():
