@@ -156,6 +156,7 @@ fn a_server_sees_that_its_answers_do_not_get_back() {
 fn a_listen_queue_that_overflows_is_named_with_its_length() {
     let (rig, mut check, _port) = (Rig::new(Mode::Watch), Connections::default(), listen(2));
     let found = rig.until(&mut check, || rig.on_peer(|| dial(&OWN)), |found| !found.is_empty());
-    assert_eq!(summary(&found), ["net.listen-overflow 6443"]);
+    // No component runs here, so the listener may be a balancer, or a tenant's.
+    assert_eq!(summary(&found), ["net.listen-overflow 6443 (hint)"]);
     assert_eq!(found[0].facts["backlog"], "2");
 }
