@@ -20,10 +20,10 @@ pub(crate) const FATAL: &str = "fatal";
 pub(crate) const FINDING: &str = "finding";
 /// The host that was asked for.
 pub(crate) const HOST: &str = "host";
+/// What a component keeps doing, in the words of a title.
+pub(crate) const HOW: &str = "how";
 /// The image being pulled.
 pub(crate) const IMAGE: &str = "image";
-/// Present on an error that a component logged before an exit that nothing explains.
-pub(crate) const LAST_ERROR: &str = "last_error";
 /// The node on which the cause lies, if not the one that logged it.
 pub(crate) const NODE: &str = "node";
 /// The endpoint's port.

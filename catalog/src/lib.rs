@@ -2,7 +2,8 @@
 //!
 //! A line is made plain (`plain`), looked up in an index of literals (`index`), taken apart as an
 //! error chain (`chain`) and met with the rules (`matcher`), unless it has come before
-//! (`repeats`). `docs/rules.md` has the files' format.
+//! (`repeats`). A failure that proves no cause becomes a template (`novelty`).
+//! `docs/rules.md` has the files' format.
 
 mod catalog;
 mod cause;
@@ -14,9 +15,9 @@ mod family;
 mod file;
 mod fold;
 mod index;
-mod last_errors;
 mod matcher;
 mod meaning;
+mod novelty;
 mod pattern;
 mod plain;
 mod recogniser;
@@ -40,6 +41,7 @@ pub use file::{RuleFile, RulesError};
 pub use firstfault_anatomy::component_of;
 pub use fold::Deduplicator;
 pub use meaning::safe_text;
+pub use novelty::is_boilerplate;
 pub use recogniser::Recogniser;
 pub use redact::redact;
 pub use request::Request;

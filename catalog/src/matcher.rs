@@ -11,16 +11,13 @@ use crate::catalog::Catalog;
 use crate::cause::{Cause, Depth};
 use crate::chain::{Chain, Phrase};
 use crate::index::Index;
+use crate::novelty::wording;
 use crate::pattern::{Pattern, first_match};
 use crate::plain::{LONGEST_LINE, Line};
 use crate::redact::DUMP_OPENING;
 use crate::rule::{Rule, TextMatch};
 use crate::served::TRACE_ENDING;
 use crate::speaker::Speaker;
-
-/// Words that make a line worth keeping as a program's last error, though no rule knows it.
-const ERROR_WORDS: &[&str] =
-    &["level=error", "level:error", "error:", "fatal", "panic", "failed to"];
 
 /// The indexes over a catalog's patterns.
 #[derive(Debug)]
@@ -41,12 +38,25 @@ pub(crate) struct Scan {
     triggers: Vec<Trigger>,
 }
 
+impl Scan {
+    pub(crate) fn line(&self) -> &Line {
+        &self.line
+    }
+
+    pub(crate) fn has_failure_word(&self) -> bool {
+        self.triggers.iter().any(|trigger| match *trigger {
+            Trigger::FailureWord(index) => wording().tells_of_failure(index, &self.line),
+            _ => false,
+        })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Trigger {
     /// A rule, and which of its patterns.
     Rule(RuleId, usize),
     Terminal(usize),
-    ErrorWord,
+    FailureWord(usize),
     /// The lines after this one may hold a workload's data, which only this one shows.
     DumpOpening,
     /// It may name the client of a slow request.
@@ -79,15 +89,10 @@ pub(crate) struct Hit<'c> {
 pub(crate) struct Reading<'c> {
     pub(crate) fault: Option<Hit<'c>>,
     pub(crate) signals: Vec<Hit<'c>>,
-    /// The noise rule that set a fault aside.
-    pub(crate) noise: Option<&'c Rule>,
-    pub(crate) has_error_word: bool,
 }
 
 impl Matcher {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        let error_words: Vec<Pattern> =
-            ERROR_WORDS.iter().filter_map(|word| (*word).to_owned().try_into().ok()).collect();
         let dump_opening: Option<Pattern> = DUMP_OPENING.to_owned().try_into().ok();
         let trace: Option<Pattern> = TRACE_ENDING.to_owned().try_into().ok();
         let triggers = rules(catalog)
@@ -100,7 +105,7 @@ impl Matcher {
             .chain(catalog.vocabulary.terminals.iter().enumerate().flat_map(|(index, terminal)| {
                 terminal.text.iter().map(move |text| (text, Trigger::Terminal(index)))
             }))
-            .chain(error_words.iter().map(|word| (word, Trigger::ErrorWord)))
+            .chain(wording().failure_words().iter().zip((0..).map(Trigger::FailureWord)))
             .chain(dump_opening.iter().map(|words| (words, Trigger::DumpOpening)))
             .chain(trace.iter().map(|words| (words, Trigger::Trace)));
         let phrases = catalog.vocabulary.phrases().map(|(text, id)| (text, Detail::Phrase(id)));
@@ -144,7 +149,7 @@ impl Matcher {
             Trigger::Terminal(index) => {
                 first_match(&catalog.vocabulary.terminals[index].text, line).is_some()
             }
-            Trigger::ErrorWord => !is_chatter(&line.lower),
+            Trigger::FailureWord(index) => wording().tells_of_failure(index, line),
             Trigger::DumpOpening | Trigger::Trace => true,
         })
     }
@@ -210,12 +215,7 @@ impl Matcher {
                 id.hit(catalog, facts)
             },
         );
-        Reading {
-            fault: best.and_then(|_| hits.next()),
-            signals: hits.collect(),
-            noise,
-            has_error_word: triggers.contains(&Trigger::ErrorWord),
-        }
+        Reading { fault: best.and_then(|_| hits.next()), signals: hits.collect() }
     }
 
     /// The noise rule that a line meets, whether or not it looks like a fault.
@@ -263,14 +263,6 @@ fn noise_among<'c>(
         Detail::Phrase(_) => None,
     });
     candidates.find(|rule| rule.match_text(line, speaker).is_some())
-}
-
-/// Whether a line's own header says that it is no error.
-fn is_chatter(lower: &[u8]) -> bool {
-    const LOGRUS_HEADER: usize = 60;
-    let header = &lower[..lower.len().min(LOGRUS_HEADER)];
-    matches!(lower, [b'i' | b'w', b'0' | b'1', b'0'..=b'9', ..])
-        || header.windows(10).any(|part| part == b"level=info" || part == b"level=warn")
 }
 
 fn rules(catalog: &Catalog) -> impl Iterator<Item = (RuleId, &Rule)> {

@@ -12,6 +12,7 @@ use crate::catalog::Catalog;
 use crate::chain::{add_registry_of_image, split_port};
 use crate::decode::{may_be_registrys_words, quotes_workload};
 use crate::matcher::{Hit, Scan};
+use crate::novelty::Unexplained;
 use crate::redact::{Unfinished, redact_line};
 use crate::rule::fill;
 use crate::served::ServedRequest;
@@ -25,15 +26,11 @@ const LONGEST_FACT: usize = 300;
 
 #[derive(Debug, Default)]
 pub(crate) struct Meaning {
-    /// The faults come first.
+    /// The faults come first, and the line's template last.
     pub(crate) events: Vec<Event>,
-    /// The component whose error this is, known or not.
-    pub(crate) error_of: Option<&'static str>,
-    /// The message without its secrets, if it had any.
-    pub(crate) redacted: Option<String>,
     /// The secret that the next record may hold the rest of.
     pub(crate) unfinished: Option<Unfinished>,
-    /// Whether a rule gave an event other words than the line's.
+    /// Whether an event has other words than the line's: a rule's own, or the line less a secret.
     is_reworded: bool,
 }
 
@@ -45,16 +42,24 @@ impl Meaning {
         let request = ServedRequest::parse(&message);
         matcher.scan(scan, request.as_ref().map_or(&message, |it| &it.servers_words).as_bytes());
         let reading = matcher.read(catalog, scan, speaker);
-        let is_reworded =
-            reading.fault.iter().chain(&reading.signals).any(|hit| hit.rule.says.is_some());
+        let is_reworded = matches!(message, Cow::Owned(_))
+            || reading.fault.iter().chain(&reading.signals).any(|hit| hit.rule.says.is_some());
         let origin = Origin { catalog, record, speaker, message: &message };
 
-        let fault = reading.fault.filter(|hit| !is_about_our_probe(&hit.facts));
+        let is_probe = reading.fault.as_ref().is_some_and(|hit| is_about_our_probe(&hit.facts));
+        let fault = reading.fault.filter(|_| !is_probe);
         let mut events = Vec::from_iter(fault.and_then(|hit| origin.event(hit)));
-        if record.level == Level::Fatal
-            && events.iter().all(|fault| fault.signal.attributes.strength == Strength::Hint)
-            && matcher.noise(catalog, scan, speaker).is_none()
-        {
+        let is_proven = |fault: &Event| fault.signal.attributes.strength > Strength::Hint;
+        let may_fail =
+            record.level >= Level::Error || !events.is_empty() || scan.has_failure_word();
+        // The line of a served request is full of its client's words.
+        let is_unexplained = may_fail
+            && request.is_none()
+            && !is_probe
+            && events.iter().all(|fault| !is_proven(fault) || fault.signal.name == UNKNOWN)
+            && matcher.noise(catalog, scan, speaker).is_none();
+        let template = is_unexplained.then(|| origin.template(scan, events.first())).flatten();
+        if is_unexplained && record.level == Level::Fatal && !events.iter().any(is_proven) {
             events.extend(origin.unexplained_exit());
         }
         events.extend(reading.signals.into_iter().filter_map(|hit| origin.event(hit)));
@@ -62,26 +67,13 @@ impl Meaning {
         let is_believed = matches!(speaker, Speaker::Component(_)) || !origin.is_journal();
         let load = request.and_then(|it| it.signal()).filter(|_| is_believed);
         events.extend(load.map(|signal| origin.with("", signal, "")));
-
-        let is_error = record.level >= Level::Error
-            || (record.level == Level::Unstated && reading.has_error_word);
-        let error_of = match speaker {
-            Speaker::Component(component) if is_error && reading.noise.is_none() => Some(component),
-            _ => None,
-        };
-        let redacted = matches!(message, Cow::Owned(_)).then(|| message.into_owned());
-        Self { events, error_of, redacted, unfinished, is_reworded }
-    }
-
-    /// Which of the events is an exit that no rule explains.
-    pub(crate) fn unexplained_exit(&self) -> Option<usize> {
-        let last_fault = self.events.iter().rposition(|event| event.signal.kind == Kind::Fault);
-        last_fault.filter(|at| self.events[*at].signal.name == UNKNOWN)
+        events.extend(template);
+        Self { events, unfinished, is_reworded }
     }
 
     /// Whether [`Self::repeat`] would give what reading a repeat afresh does.
     pub(crate) fn is_repeatable(&self) -> bool {
-        self.redacted.is_none() && !self.is_reworded && self.unexplained_exit().is_none()
+        !self.is_reworded
     }
 
     /// Makes it the meaning of `record`, which says the same at another time or on another node.
@@ -138,6 +130,19 @@ impl Origin<'_> {
             return None;
         }
         Some(self.with(component, signal, says.as_deref().unwrap_or(self.message)))
+    }
+
+    /// The event that carries the template of a line which is at most a `hint`.
+    fn template(&self, scan: &Scan, hint: Option<&Event>) -> Option<Event> {
+        let component = self.speaking_component();
+        let line = Unexplained {
+            record: self.record,
+            line: scan.line(),
+            speaker: self.speaker,
+            component,
+            hint: hint.map(|hint| &hint.signal),
+        };
+        Some(self.undecoded(component, line.signal()?, self.message))
     }
 
     /// A fatal line as the exit of a component, if it may be one's.
@@ -209,7 +214,15 @@ impl Origin<'_> {
     }
 
     fn with(&self, component: &str, signal: Signal, text: &str) -> Event {
-        let mut event = Event {
+        let mut event = self.undecoded(component, signal, text);
+        self.catalog.decode_facts(&mut event);
+        let trust = &mut event.signal.attributes.trust;
+        *trust = self.speaker.trust().min(*trust);
+        event
+    }
+
+    fn undecoded(&self, component: &str, signal: Signal, text: &str) -> Event {
+        Event {
             node: self.record.node.to_owned(),
             source: self.record.source,
             component: component.to_owned(),
@@ -219,11 +232,7 @@ impl Origin<'_> {
             monotonic: self.record.monotonic,
             count: 1,
             text: evidence(text),
-        };
-        self.catalog.decode_facts(&mut event);
-        let trust = &mut event.signal.attributes.trust;
-        *trust = self.speaker.trust().min(*trust);
-        event
+        }
     }
 }
 
@@ -256,7 +265,7 @@ pub fn safe_text(text: &str) -> String {
     evidence(&redact(text))
 }
 
-pub(crate) fn evidence(text: &str) -> String {
+fn evidence(text: &str) -> String {
     printable(&shorten(text.trim(), LONGEST_EVIDENCE)).into_owned()
 }
 

@@ -8,9 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::catalog::Catalog;
 use crate::chain::Chain;
-use crate::last_errors::LastErrors;
 use crate::matcher::Scan;
 use crate::meaning::{Meaning, flag, safe_text, signal_of};
+use crate::novelty::TemplateLimit;
 use crate::redact::Continuations;
 use crate::repeats::Repeats;
 use crate::speaker::Speaker;
@@ -26,7 +26,7 @@ pub struct Recogniser {
     scan: Scan,
     repeats: Repeats,
     continuations: Continuations,
-    last_errors: LastErrors,
+    templates: TemplateLimit,
     last_fault: Option<Timestamp>,
     /// What the latest pull from each registry was for, which a connect cannot tell.
     pulls: BTreeMap<String, Facts>,
@@ -40,7 +40,7 @@ impl Recogniser {
             scan: Scan::default(),
             repeats: Repeats::default(),
             continuations: Continuations::default(),
-            last_errors: LastErrors::default(),
+            templates: TemplateLimit::default(),
             last_fault: None,
             pulls: BTreeMap::new(),
         }
@@ -63,13 +63,6 @@ impl Recogniser {
         if let Some(unfinished) = meaning.unfinished {
             self.continuations.expect(record, unfinished);
         }
-        if let Some(exit) = meaning.unexplained_exit() {
-            let errors = self.last_errors.as_evidence_for(&meaning.events[exit]);
-            meaning.events.splice(exit..exit, errors);
-        } else if let Some(component) = meaning.error_of {
-            let message = meaning.redacted.as_deref().unwrap_or(record.message);
-            self.last_errors.note(record, component, message);
-        }
         for event in &mut meaning.events {
             match event.signal.kind {
                 Kind::Fault => self.last_fault = record.time,
@@ -88,7 +81,10 @@ impl Recogniser {
                 Kind::Success | Kind::Change | Kind::Profile => {}
             }
         }
-        &meaning.events
+        match meaning.events.split_last() {
+            Some((last, others)) if !self.templates.admits(last) => others,
+            _ => &meaning.events,
+        }
     }
 
     /// The events that an operator's own rules find in `record`, whose program is not believed
@@ -101,7 +97,7 @@ impl Recogniser {
         if let Some(unfinished) = unfinished {
             self.continuations.expect(record, unfinished);
         }
-        events.retain(|event| self.catalog.is_added(&event.signal.name));
+        events.retain(|event| self.catalog.is_added(&event.signal.name) && !event.is_template());
         events
     }
 

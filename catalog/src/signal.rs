@@ -24,6 +24,15 @@ pub const NETWORK_CHANGED: &str = "network-changed";
 pub const PLANNED_RESTART: &str = "planned-restart";
 /// Each shows that a node has come up.
 pub const NODE_IS_UP: [&str; 2] = ["pod-started", "node-ready"];
+/// Each shows that a component has got over its start.
+pub const IS_WORKING: [&str; 6] = [
+    "apiserver-ready",
+    "caches-synced",
+    "lease-acquired",
+    "leader-elected",
+    "node-ready",
+    "node-registered",
+];
 /// The subject is one of the node's own addresses.
 pub const OWN_ADDRESS: &str = "listening";
 /// An image was pulled from the registry in the subject.

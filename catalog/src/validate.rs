@@ -21,6 +21,7 @@ const GIVEN_NAMES: &[&str] = &[
     "cause",
     "component",
     "far_end",
+    "how",
     "node",
     "nodes",
     "offset",
@@ -230,7 +231,8 @@ fn reads_as(
     let record = record_of(catalog, example);
     let is_it = |signal: &Signal| signal.name == name && (signal.kind == Kind::Fault) == is_fault;
     let is_wanted = recogniser.wants(record.message.as_bytes());
-    let events = if is_wanted { recogniser.read(&record).to_vec() } else { Vec::new() };
+    let mut events = if is_wanted { recogniser.read(&record).to_vec() } else { Vec::new() };
+    events.retain(|event| !event.is_template());
     match events.first() {
         _ if events.iter().any(|event| is_it(&event.signal)) => Ok(()),
         Some(event) => Err(event.signal.name.clone()),

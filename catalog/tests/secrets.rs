@@ -127,6 +127,10 @@ fn assert_hidden(events: &[Event], words: &[String], line: &str) {
     assert!(!words.iter().any(|word| said.contains(word)), "{line}\n{}", events[0].text);
 }
 
+fn first_cause(events: &[Event]) -> &str {
+    events.iter().find(|event| !event.is_template()).map_or("", |event| &event.signal.name)
+}
+
 #[test]
 fn a_planted_secret_goes_and_the_fault_after_it_stays() {
     let (mut random, mut recogniser) = (Rng::with_seed(13), recogniser());
@@ -159,7 +163,7 @@ fn a_value_with_line_breaks_leaks_from_none_of_its_records() {
     ] {
         let events = events_of(&mut recogniser(), message.lines());
         assert_hidden(&events, &["Zone", "Ztwo", "Zthree"].map(String::from), &message);
-        assert_eq!(events[0].signal.name, "registry.unreachable");
+        assert_eq!(first_cause(&events), "registry.unreachable");
     }
 }
 
@@ -167,7 +171,7 @@ fn a_value_with_line_breaks_leaks_from_none_of_its_records() {
 fn a_fault_after_a_spec_that_was_cut_short_is_still_read() {
     let cut = format!("{HEADER} container &Container{{Name:db,Image:db,Command:[sh");
     let events = events_of(&mut recogniser(), [&*cut, &format!("{HEADER} {FAULT}")]);
-    assert_eq!(events[0].signal.name, "registry.unreachable");
+    assert_eq!(first_cause(&events), "registry.unreachable");
 }
 
 #[test]

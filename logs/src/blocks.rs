@@ -48,6 +48,7 @@ impl Input<'_> {
         }
         let cut = lines.cut + text.finish(&mut self.out);
         let tally = &mut self.out.tally;
+        tally.end_file();
         if tally.lines == before {
             let reason = if binary_bytes > 0 { "it is not text" } else { "it is blank" };
             return Err(lines.error.unwrap_or_else(|| io::Error::other(reason)));

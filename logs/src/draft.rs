@@ -146,13 +146,31 @@ impl Draft {
         self.plain = plain;
     }
 
+    /// The time of the present record as it was written, and by whom.
+    pub(crate) fn stamp(&self) -> (When, Writer) {
+        (self.when, self.writer)
+    }
+
+    /// Whether the present record is an error, or worse.
+    pub(crate) fn is_error(&self) -> bool {
+        self.is_started && self.level.max(level_of(&self.message)) >= Level::Error
+    }
+
+    /// Drops the present record.
+    pub(crate) fn discard(&mut self) {
+        self.is_started = false;
+    }
+
     /// Ends the present record.
     pub(crate) fn finish(&mut self, out: &mut Output<'_>) {
         if !std::mem::take(&mut self.is_started) || self.message.is_empty() {
             return;
         }
         let time = self.clock.resolve(self.when, self.writer, &self.node);
-        if !out.tally.admits(&self.node, time) || !out.sink.wants(self.message.as_bytes()) {
+        let is_wanted = |out: &mut Output<'_>| {
+            self.level >= Level::Error || out.sink.wants(self.message.as_bytes())
+        };
+        if !out.tally.admits(&self.node, &self.program, time) || !is_wanted(out) {
             return;
         }
         let message = self.message.as_str();

@@ -94,6 +94,7 @@ impl Entries {
             return Err(io::Error::other("it has no entries"));
         }
         input.out.tally.files += 1;
+        input.out.tally.end_file();
         Ok(())
     }
 }

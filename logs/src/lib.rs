@@ -37,6 +37,7 @@ pub use summary::{Period, Skipped, Summary};
 /// Receives records.
 pub trait Sink {
     /// Whether a record with this message might matter. Most do not, and cost little as a result.
+    /// It is not asked about a record whose envelope or context calls it an error.
     /// `raw` is the whole message, with its lines joined and no colours.
     fn wants(&mut self, raw: &[u8]) -> bool;
 

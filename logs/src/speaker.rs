@@ -4,6 +4,10 @@ use crate::format::{Entry, tool};
 use crate::origin::Origin;
 use crate::paste::{Kind, command};
 
+/// The machine that runs minikube. It keeps local time and its node keeps UTC, so their lines must
+/// not pass for one log.
+const MINIKUBE_HOST: &str = "minikube-host";
+
 pub(crate) struct Speaker {
     origin: Origin,
     /// The program that the last command or heading named. It overrides the file's name.
@@ -12,6 +16,10 @@ pub(crate) struct Speaker {
     has_spoken: bool,
     /// Whose the lines with no header are.
     context: Context,
+    /// Whether the lines are minikube's own, from outside its node.
+    is_outside: bool,
+    /// The process that wrote the first of those, by its klog header.
+    outside_process: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +31,14 @@ enum Context {
 
 impl Speaker {
     pub(crate) fn new(origin: Origin) -> Self {
-        Self { origin, introduced: None, has_spoken: false, context: Context::None }
+        Self {
+            origin,
+            introduced: None,
+            has_spoken: false,
+            context: Context::None,
+            is_outside: false,
+            outside_process: None,
+        }
     }
 
     /// A code block began or ended. A command just above a block is still about it.
@@ -53,9 +68,21 @@ impl Speaker {
         self.has_spoken = !matches!(kind, Kind::Command(_));
         if let Kind::Command(program) = kind {
             self.introduced = Some(program.clone());
+            if let Some(title) = command::section_title(text) {
+                (self.is_outside, self.outside_process) = (title == "Last Start", None);
+            }
         } else if let Some(service) = command::status_of(text) {
             self.introduced = Some(service.to_owned());
         }
+    }
+
+    /// Whether minikube is only quoting `text`, whose time is then by another clock.
+    pub(crate) fn is_quoted(&mut self, kind: &Kind, text: &str) -> bool {
+        if !self.is_outside {
+            return false;
+        }
+        let process = text.split_ascii_whitespace().nth(2).filter(|_| *kind == Kind::Headed);
+        process.is_none_or(|it| self.outside_process.get_or_insert_with(|| it.to_owned()) != it)
     }
 
     pub(crate) fn is_in_table(&self) -> bool {
@@ -70,7 +97,7 @@ impl Speaker {
     /// Fills in the names that `entry` lacks.
     pub(crate) fn complete<'a>(&'a self, mut entry: Entry<'a>) -> Entry<'a> {
         if entry.node.is_empty() {
-            entry.node = &self.origin.node;
+            entry.node = if self.is_outside { MINIKUBE_HOST } else { &self.origin.node };
         }
         if entry.program.is_empty() {
             entry.program = self.introduced.as_ref().unwrap_or(&self.origin.program);

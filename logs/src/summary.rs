@@ -1,11 +1,15 @@
 //! What was read, and what was not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
+use firstfault_anatomy::component_of;
 use jiff::Timestamp;
 
 use crate::limits;
+
+/// A person picks fewer records than this.
+const LONGEST_EXCERPT: u64 = 150;
 
 /// What a [`Reader`](crate::Reader) read.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -25,6 +29,18 @@ pub struct Summary {
     /// The times that each node's records cover, wanted or not, between `since` and `until`.
     /// Records with no node are under the empty name.
     pub nodes: BTreeMap<String, Period>,
+    /// The nodes that have a record in a long file, which no person picked it for.
+    pub in_long_files: BTreeSet<String>,
+    /// The components whose lines were read.
+    pub components: BTreeSet<&'static str>,
+}
+
+impl Summary {
+    /// Whether the records of `node` are its whole log, and no excerpt.
+    pub fn is_whole_log(&self, node: &str) -> bool {
+        self.in_long_files.contains(node)
+            || self.nodes.get(node).is_some_and(|period| period.records >= LONGEST_EXCERPT)
+    }
 }
 
 /// A file of which nothing was read.
@@ -47,13 +63,6 @@ pub struct Period {
     pub records: u64,
 }
 
-impl Period {
-    /// Whether it is a node's whole log. One of fewer records was picked by a person.
-    pub fn is_whole_log(&self) -> bool {
-        self.records >= 150
-    }
-}
-
 /// A summary in the making.
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
@@ -65,6 +74,12 @@ pub(crate) struct Tally {
     refusal: Option<String>,
     unlisted: u64,
     nodes: BTreeMap<String, Period>,
+    in_long_files: BTreeSet<String>,
+    /// The records of each node in the file that is being read.
+    in_file: BTreeMap<String, u64>,
+    components: BTreeSet<&'static str>,
+    /// The program of the last record, which is mostly that of the next too.
+    program: String,
     node_limit: usize,
     since: Option<Timestamp>,
     until: Option<Timestamp>,
@@ -86,7 +101,11 @@ impl Tally {
     }
 
     /// Notes a record, and says whether it is in the period asked for. One with no time is.
-    pub(crate) fn admits(&mut self, node: &str, time: Option<Timestamp>) -> bool {
+    pub(crate) fn admits(&mut self, node: &str, program: &str, time: Option<Timestamp>) -> bool {
+        if self.program != program {
+            program.clone_into(&mut self.program);
+            self.components.extend(component_of(program));
+        }
         let Some(time) = time else { return true };
         if self.since.is_some_and(|since| time < since) || self.until.is_some_and(|end| time > end)
         {
@@ -101,7 +120,20 @@ impl Tally {
         } else if self.nodes.len() < self.node_limit && node.len() <= 253 {
             self.nodes.insert(node.to_owned(), Period { first: time, last: time, records: 1 });
         }
+        if let Some(records) = self.in_file.get_mut(node) {
+            *records += 1;
+        } else if self.nodes.contains_key(node) {
+            self.in_file.insert(node.to_owned(), 1);
+        }
         true
+    }
+
+    /// Notes that the records which follow are another file's.
+    pub(crate) fn end_file(&mut self) {
+        let in_file = std::mem::take(&mut self.in_file);
+        if in_file.values().sum::<u64>() >= LONGEST_EXCERPT {
+            self.in_long_files.extend(in_file.into_keys());
+        }
     }
 
     pub(crate) fn skip(&mut self, path: &str, reason: impl Display) {
@@ -126,12 +158,21 @@ impl Tally {
     }
 
     pub(crate) fn finish(self) -> Summary {
-        let Self {
-            files, lines, log_lines, skipped, mut warnings, refusal, unlisted, nodes, ..
-        } = self;
+        let Self { files, lines, log_lines, skipped, mut warnings, refusal, unlisted, .. } = self;
+        let Self { nodes, in_long_files, components, .. } = self;
         if unlisted > 0 {
             warnings.push(format!("{unlisted} more files were skipped or read only in part"));
         }
-        Summary { files, lines, log_lines, skipped, warnings, refusal, nodes }
+        Summary {
+            files,
+            lines,
+            log_lines,
+            skipped,
+            warnings,
+            refusal,
+            nodes,
+            in_long_files,
+            components,
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Turns lines of text, in any mixture of formats, into records.
 
+use firstfault_model::Level;
+
 use crate::containers::Containers;
 use crate::draft::{Draft, Output};
 use crate::format::header::Header;
@@ -11,6 +13,9 @@ use crate::paste::{Kind, Layout, Line, split, without_bold};
 use crate::speaker::Speaker;
 use crate::time::{Clock, When, Writer};
 
+/// With this many lines that have a time, a file is a log and no paste.
+const LONG_LOG: u64 = 100;
+
 /// The state of one file that is being read.
 pub(crate) struct Text {
     speaker: Speaker,
@@ -21,6 +26,10 @@ pub(crate) struct Text {
     containers: Containers,
     listing: Listing,
     fields: Fields,
+    /// How many lines without an envelope have had a time.
+    stamped: u64,
+    /// Whether only plain lines have come since an error.
+    is_in_error: bool,
 }
 
 /// Tells the blank lines between paragraphs from those of double spacing.
@@ -53,6 +62,8 @@ impl Text {
             containers: Containers::default(),
             listing: Listing::default(),
             fields: Fields::default(),
+            stamped: 0,
+            is_in_error: false,
         }
     }
 
@@ -171,6 +182,7 @@ impl Text {
         let is_whole = entry.when != When::Unstated;
         let node = if is_whole { entry.node } else { self.layout.whole_node(entry.node) };
         self.speaker.heard_envelope();
+        self.is_in_error = false;
         let entry = self.speaker.complete(Entry { node, message, ..entry });
         if message.is_empty() && !self.draft.is_in_block() {
             // The line may have been wrapped just after its envelope.
@@ -199,9 +211,26 @@ impl Text {
             }
         }
         self.speaker.heard(&kind, text);
-        let when = header.map_or(When::Unstated, |header| header.when);
-        let entry = Entry { when, message: text, ..row.unwrap_or_default() };
-        self.draft.start(self.speaker.attribute(&kind, entry), Writer::Program, out);
+        let is_command = matches!(kind, Kind::Command(_));
+        let own_time = header.map_or(When::Unstated, |header| header.when);
+        // A running log quotes other programs' output, which is as old as the line before it.
+        let is_quoted = self.speaker.is_quoted(&kind, text)
+            || own_time == When::Unstated && self.stamped >= LONG_LOG;
+        let (when, writer) =
+            if is_quoted && !is_command { self.draft.stamp() } else { (own_time, Writer::Program) };
+        self.stamped += u64::from(when != When::Unstated);
+        let mut entry = Entry { when, message: text, ..row.unwrap_or_default() };
+        // An error may go on over several lines, of which only the first has its level.
+        self.is_in_error =
+            kind == Kind::Plain && may_continue && (self.is_in_error || self.draft.is_error());
+        if self.is_in_error && tool::has_causes(text) {
+            entry.level = Level::Error;
+        }
+        self.draft.start(self.speaker.attribute(&kind, entry), writer, out);
+        if is_command {
+            // What a person typed is no evidence.
+            self.draft.discard();
+        }
         let is_log = !matches!(kind, Kind::Plain | Kind::Command(_));
         // What is indented under a heading or a field is more fields.
         let first_indent =

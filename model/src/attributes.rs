@@ -44,6 +44,9 @@ pub struct Attributes {
     /// The connections of the event's node that it breaks.
     #[serde(skip_serializing_if = "is_default")]
     pub cuts: Vec<Cut>,
+    /// The template of a line that tells of a failure, and that proves no known cause.
+    #[serde(skip_serializing_if = "is_default")]
+    pub template: Option<LineTemplate>,
 }
 
 impl Attributes {
@@ -179,4 +182,35 @@ pub struct LastResort {
     pub lines: u32,
     /// Whether they then show their own cause, and not just an unknown one.
     pub stands_alone: bool,
+}
+
+/// What lines share that differ only in their numbers, addresses and names.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+pub struct LineTemplate {
+    /// A hash of the component and of the constant words. It is the same on every node.
+    pub id: u64,
+    /// How grave the line is.
+    pub grade: Grade,
+    /// How many errors it wraps, one inside the other.
+    pub depth: u8,
+}
+
+/// How grave a line about a failure is. Ordered from least to most.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+pub enum Grade {
+    /// A rule says that healthy clusters log it too.
+    #[default]
+    Routine,
+    /// Its program calls it no error.
+    Minor,
+    /// It has no level.
+    Unstated,
+    /// Its program calls it an error.
+    Error,
+    /// Its program gives up.
+    Fatal,
 }

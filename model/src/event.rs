@@ -31,6 +31,13 @@ pub struct Event {
     pub text: String,
 }
 
+impl Event {
+    /// Whether it only carries the template of a line, and is no rule's finding.
+    pub fn is_template(&self) -> bool {
+        self.signal.attributes.template.is_some()
+    }
+}
+
 /// What a record or a dial means.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Signal {

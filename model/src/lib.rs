@@ -14,7 +14,8 @@ mod text;
 mod text_file;
 
 pub use attributes::{
-    Attributes, Entity, Form, Image, ImageUser, LastResort, Strength, Target, Trust,
+    Attributes, Entity, Form, Grade, Image, ImageUser, LastResort, LineTemplate, Strength, Target,
+    Trust,
 };
 pub use cut::Cut;
 pub use dial::{Dial, PROBE_PORTS, Role, Terminal};

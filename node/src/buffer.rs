@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use firstfault_catalog::{Catalog, Deduplicator, Recogniser, signal};
+use firstfault_catalog::{Catalog, Deduplicator, Recogniser, component_of, signal};
 use firstfault_logs::Sink;
 use firstfault_model::{Dial, Event, Kind, Record, Signal, Source};
 use firstfault_state::Report;
@@ -74,7 +74,8 @@ impl PendingEvents {
 
     fn fold(&mut self, event: &Event) {
         let signal = &event.signal;
-        self.has_new_cause |= signal.kind == Kind::Fault && !self.causes.contains_key(&signal.name);
+        let is_finding = signal.kind == Kind::Fault && !event.is_template();
+        self.has_new_cause |= is_finding && !self.causes.contains_key(&signal.name);
         self.unsent.add(event);
     }
 
@@ -88,7 +89,8 @@ impl PendingEvents {
         let mut unsent = std::mem::replace(&mut self.unsent, Deduplicator::new(4 * FULL));
         let events = unsent.drain();
         self.causes.retain(|_, seen| now - *seen < MEMORY);
-        self.causes.extend(events.iter().map(|event| (event.signal.name.clone(), now)));
+        let findings = events.iter().filter(|event| !event.is_template());
+        self.causes.extend(findings.map(|event| (event.signal.name.clone(), now)));
         self.has_new_cause = false;
         (events, unsent.dropped())
     }
@@ -151,6 +153,9 @@ impl EventBuffer {
     /// Whatever host a record names, it speaks for this node.
     pub(crate) fn read(&mut self, record: Record<'_>, rules: Rules) {
         let record = &Record { node: &self.node, ..record };
+        if let Some(coverage) = &mut self.coverage {
+            coverage.components.extend(component_of(record.program));
+        }
         match rules {
             Rules::All => {
                 for event in self.recogniser.read(record) {

@@ -1,5 +1,6 @@
 //! Reads a node's logs once, as far back as it has kept them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -94,8 +95,9 @@ fn read(
     summary
         .warnings
         .extend(losses.map(|(reason, count)| format!("records lost ({reason}): {count}")));
-    let Coverage { records, period, .. } = reader.events.coverage.unwrap_or_default();
+    let Coverage { records, period, components, .. } = reader.events.coverage.unwrap_or_default();
     (summary.lines, summary.log_lines) = (records, records);
+    summary.components = components;
     summary.nodes.extend(period.map(|period| (node, period)));
     Ok(summary)
 }
@@ -137,6 +139,8 @@ pub(crate) struct Coverage {
     bytes: u64,
     /// Of the records that are in the period.
     period: Option<Period>,
+    /// Those that logged a line which passed the prefilter. Others' senders are never looked up.
+    pub(crate) components: BTreeSet<&'static str>,
 }
 
 impl Coverage {

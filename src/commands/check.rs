@@ -86,6 +86,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         format!("logged earlier, and not seen now: {title}. `firstfault diagnose` shows it.")
     }));
     let (incidents, checked, unchecked) = (&incidents, &checked, &unchecked);
-    Report { incidents, verdict, logs: &logs, checked, unchecked }.print(args.format)?;
+    Report { incidents, verdict, coverage: Vec::new(), logs: &logs, checked, unchecked }
+        .print(args.format)?;
     Ok(ExitCode::from(u8::from(!incidents.is_empty())))
 }

@@ -53,7 +53,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn explain_line(out: &mut impl Write, catalog: &Arc<Catalog>, line: &str) -> io::Result<()> {
     let mut recogniser = Recogniser::new(Arc::clone(catalog));
     let record = record_of(catalog, line);
-    let events = recogniser.read(&record).to_vec();
+    let mut events = recogniser.read(&record).to_vec();
+    events.retain(|event| !event.is_template());
     let fault = events.iter().map(|event| &event.signal).find(|signal| signal.kind == Kind::Fault);
     if let Some((signal, cause)) = fault.and_then(|s| Some((s, catalog.cause(&s.name)?))) {
         if signal.attributes.strength == Strength::Hint {

@@ -6,7 +6,7 @@ use firstfault_logs::Summary;
 use firstfault_model::Incident;
 use serde_json::json;
 
-use crate::render::{self, style};
+use crate::render::{self, Digest, style};
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -25,6 +25,8 @@ pub(crate) struct Report<'a> {
     pub(crate) incidents: &'a [Incident],
     /// The answer, in a sentence or two.
     pub(crate) verdict: String,
+    /// How far an answer of "nothing" reaches, a sentence each.
+    pub(crate) coverage: Vec<String>,
     pub(crate) logs: &'a Summary,
     pub(crate) checked: &'a [String],
     pub(crate) unchecked: &'a [String],
@@ -54,12 +56,12 @@ impl Report<'_> {
         let (incidents, account) = (self.incidents, self.account());
         match format {
             Format::Text => {
-                render::incidents(out, incidents)?;
+                render::digest(out, &Digest::of(incidents))?;
                 for line in &account {
                     writeln!(out, "{}", style::paragraph("", line))?;
                 }
             }
-            Format::Markdown => render::markdown_report(out, incidents, &account)?,
+            Format::Markdown => render::markdown_report(out, &Digest::of(incidents), &account)?,
             Format::Html => writeln!(out, "{}", firstfault_page::report(incidents, &account))?,
             Format::Json => render::json(out, &Json { incidents, summary: self.summary() })?,
         }
@@ -72,13 +74,19 @@ impl Report<'_> {
         let skipped = skipped.iter().map(|file| format!("Skipped {}: {}", file.path, file.reason));
         let warnings = warnings.iter().map(|warning| format!("Warning: {warning}"));
         let unchecked = self.unchecked.iter().map(|what| format!("Not checked: {what}"));
-        [self.verdict.clone()].into_iter().chain(skipped).chain(warnings).chain(unchecked).collect()
+        let answer = std::iter::once(&self.verdict).chain(&self.coverage).cloned();
+        answer.chain(skipped).chain(warnings).chain(unchecked).collect()
     }
 
     fn summary(&self) -> serde_json::Value {
         let skipped = self.logs.skipped.iter();
         let skipped = skipped.map(|file| json!({"path": file.path, "reason": file.reason}));
+        let periods = self.logs.nodes.iter();
+        let periods =
+            periods.map(|(node, it)| json!({"node": node, "first": it.first, "last": it.last}));
         json!({
+            "periods": periods.collect::<Vec<_>>(),
+            "components": self.logs.components,
             "files": self.logs.files,
             "lines": self.logs.lines,
             "skipped": skipped.collect::<Vec<_>>(),

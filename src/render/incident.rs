@@ -6,16 +6,27 @@ use firstfault_catalog::list;
 use firstfault_model::{Incident, State, printable, shorten};
 use jiff::Timestamp;
 
-use super::counted;
 use super::style::{self, dim, heading, paragraph};
+use super::{Digest, counted};
 
-const EVIDENCE_LINES: usize = 4;
+const EVIDENCE_LINES: usize = 6;
 const EVIDENCE_BYTES: usize = 380;
 const NODES_NAMED: usize = 6;
 
 /// Writes each of `incidents` in full, with a blank line after it.
 pub(crate) fn incidents(out: &mut impl Write, incidents: &[Incident]) -> io::Result<()> {
     incidents.iter().try_for_each(|one| incident(out, one).and_then(|()| writeln!(out)))
+}
+
+/// Writes the incidents that `digest` shows in full, and then its lines for the rest.
+pub(crate) fn digest(out: &mut impl Write, digest: &Digest<'_>) -> io::Result<()> {
+    digest.in_full.iter().try_for_each(|one| incident(out, one).and_then(|()| writeln!(out)))?;
+    for (title, lines) in &digest.folded {
+        writeln!(out, "{}", heading(title))?;
+        lines.iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
+        writeln!(out)?;
+    }
+    Ok(())
 }
 
 /// The incident in one line: how it stands, and its title.
@@ -119,7 +130,7 @@ pub(super) fn times(count: u64) -> String {
     if count == 1 { "once".to_owned() } else { format!("{count} times") }
 }
 
-fn moment(time: Timestamp) -> String {
+pub(crate) fn moment(time: Timestamp) -> String {
     time.strftime("%F %T UTC").to_string()
 }
 

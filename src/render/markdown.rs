@@ -2,17 +2,18 @@
 
 use std::io::{self, Write};
 
-use firstfault_model::{Incident, State, printable};
+use firstfault_model::{State, printable};
 
+use super::Digest;
 use super::incident::{clock, particulars, times};
 
-/// Writes `incidents`, then the `summary` of what was read.
+/// Writes the `digest` of the incidents, then the `summary` of what was read.
 pub(crate) fn report(
     out: &mut impl Write,
-    incidents: &[Incident],
+    digest: &Digest<'_>,
     summary: &[String],
 ) -> io::Result<()> {
-    for incident in incidents {
+    for incident in &digest.in_full {
         let label = match incident.state {
             State::Resolved => incident.state.as_str(),
             _ => incident.severity.as_str(),
@@ -45,6 +46,11 @@ pub(crate) fn report(
             "Changed just before",
             changes.map(|c| format!("{} {} {}", clock(c.time), c.node, c.text)),
         )?;
+        writeln!(out)?;
+    }
+    for (title, lines) in &digest.folded {
+        writeln!(out, "## {title}\n")?;
+        lines.iter().try_for_each(|line| writeln!(out, "- {}", prose(line)))?;
         writeln!(out)?;
     }
     summary.iter().try_for_each(|line| writeln!(out, "{}\n", prose(line)))

@@ -2,6 +2,7 @@
 
 mod cause;
 mod comparison;
+mod digest;
 pub(crate) mod fleet;
 mod incident;
 mod markdown;
@@ -15,7 +16,8 @@ use std::io::{self, Write};
 
 pub(crate) use cause::{catalog_page, cause, cause_list};
 pub(crate) use comparison::comparison;
-pub(crate) use incident::{fix, headline, incident, incidents};
+pub(crate) use digest::Digest;
+pub(crate) use incident::{digest, fix, headline, incident, incidents, moment};
 pub(crate) use markdown::report as markdown_report;
 pub(crate) use nodes::nodes;
 pub(crate) use progress::Progress;

@@ -8,6 +8,7 @@ import random
 import resource
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -178,3 +179,38 @@ def test_explain_answers_for_a_cause_a_fault_and_noise(binary):
     assert b"host.disk-full" in run(binary, "explain", "write /a: no space left on device").stdout
     assert b"Harmless" in run(binary, "explain", "invalid capacity 0 on image filesystem").stdout
     assert run(binary, "explain", "registry.nope").returncode == 2
+
+
+def stamped(second, program, text):
+    when = time.strftime("%Y-%m-%dT%H:%M:%S+0000", time.gmtime(1795000000 + second))
+    return f"{when} node-1 {program}[9]: {text}\n"
+
+
+def test_a_week_leads_with_its_outage_and_folds_a_workloads_trouble(binary):
+    kill = "Memory cgroup out of memory: Killed process 7 (java) total-vm:9kB"
+    lines = [stamped(hour * 3600, "kernel", kill) for hour in range(168)]
+    full = "mkdir /var/log/pods/a: no space left on device"
+    lines += [stamped(500_000 + step * 10, "kubelet", full) for step in range(30)]
+    for order in (lines, lines[::-1]):
+        shown = run(binary, "diagnose", "-", stdin="".join(order).encode()).stdout.decode()
+        assert "is full" in shown.splitlines()[0]
+        assert len(shown.splitlines()) < 60
+        assert "168 times" in shown
+
+
+def test_with_nothing_found_it_says_what_it_read_and_what_to_collect(binary):
+    line = stamped(0, "kubelet", "all is well")
+    shown = " ".join(run(binary, "diagnose", "-", stdin=line.encode()).stdout.decode().split())
+    assert "Read: lines of kubelet, on node-1, from 2026-11-18" in shown
+    assert "Not seen: the logs of etcd, kube-apiserver" in shown
+    assert "journalctl -b -o export" in shown
+
+
+def test_an_unknown_failure_shows_its_line_and_no_prompt_or_boilerplate(binary):
+    error = "E1118 11:06:40.000000 9 seal.go:9] cannot seal the jar: lid is bent"
+    paste = "$ journalctl | grep 'failed: no space left on device'\n" + stamped(0, "kubelet", error)
+    paste += stamped(1, "systemd", "kubelet.service: Failed with result 'exit-code'.")
+    done = run(binary, "diagnose", "--format", "json", "-", stdin=paste.encode())
+    (incident,) = json.loads(done.stdout)["incidents"]
+    assert incident["cause"] == "unknown"
+    assert [line["text"] for line in incident["evidence"]] == [error]

@@ -201,6 +201,18 @@ def full_etcd(lab: Lab) -> Iterator[None]:
 
 
 @fault
+def scheduler_without_its_role(lab: Lab) -> Iterator[None]:
+    """It keeps running, and never learns of a pod to place."""
+    bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
+    name = "system:kube-scheduler"
+    binding = lab.cluster.api.get(f"{bindings}/{name}")
+    lab.cluster.api.delete(f"{bindings}/{name}")
+    lab.node(1).systemctl("restart", "kube-scheduler")
+    yield
+    lab.cluster.api.create(bindings, {**binding, "metadata": {"name": name}})
+
+
+@fault
 def webhook_without_pods(lab: Lab, name: str) -> Iterator[None]:
     service = {"selector": {"app": "policy"}, "ports": [{"port": 443}]}
     lab.cluster.api.create(f"{CORE}/services", {"metadata": {"name": "policy"}, "spec": service})

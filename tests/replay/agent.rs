@@ -3,12 +3,14 @@
 //! The recorded reports say when it could reach the collector. Its events wait in a spool until
 //! then, and otherwise go as soon as a live agent's would.
 
+use std::sync::Arc;
+
+use firstfault_catalog::Catalog;
 use firstfault_model::Event;
 use firstfault_node::Presence;
 use firstfault_node::recording::{Player, Reading};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::CATALOG;
 use crate::recording::Node;
 
 const HEARTBEAT_INTERVAL: SignedDuration = SignedDuration::from_secs(5);
@@ -35,10 +37,10 @@ pub(crate) struct Agent<'a> {
 }
 
 impl<'a> Agent<'a> {
-    pub(crate) fn new(node: &'a Node) -> Self {
+    pub(crate) fn new(node: &'a Node, catalog: &Arc<Catalog>) -> Self {
         Self {
             name: &node.name,
-            player: Player::new(&node.name, CATALOG.clone(), &node.readings),
+            player: Player::new(&node.name, Arc::clone(catalog), &node.readings),
             spool: Vec::new(),
             addresses: Vec::new(),
             reported: None,

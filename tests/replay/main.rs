@@ -8,6 +8,7 @@
 mod agent;
 mod collector;
 mod history;
+mod leave_one_out;
 mod recording;
 mod simulation;
 mod verdict;
@@ -39,25 +40,28 @@ fn every_recording_replays_as_its_scenario_expects() {
         names.retain(|name| patterns.iter().any(|pattern| pattern.matches(name)));
     }
     assert!(!names.is_empty(), "there is no such recording");
-    let (queue, failed) = (Mutex::new(names.into_iter()), Mutex::new(Vec::new()));
-    let work = || {
-        while let Some(name) = next(&queue) {
-            let (failures, timeline) = replay(&Recording::load(&name));
-            if !failures.is_empty() {
-                println!("{name} FAILED\n    {}\n{timeline}", failures.join("\n    "));
-                failed.lock().unwrap().push(name);
-            } else if chosen.is_some() {
-                println!("{name} passed\n{timeline}");
-            }
+    let failed = in_parallel(names, |name| {
+        let (failures, timeline) = replay(&Recording::load(&name));
+        if !failures.is_empty() {
+            println!("{name} FAILED\n    {}\n{timeline}", failures.join("\n    "));
+        } else if chosen.is_some() {
+            println!("{name} passed\n{timeline}");
         }
-    };
-    thread::scope(|scope| {
-        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-            scope.spawn(work);
-        }
+        (!failures.is_empty()).then_some(name)
     });
-    let failed = failed.into_inner().unwrap();
+    let failed: Vec<_> = failed.into_iter().flatten().collect();
     assert!(failed.is_empty(), "{} failed: REPLAY={}", failed.len(), failed.join(","));
+}
+
+/// What `work` gives for each of `names`, in no order.
+fn in_parallel<T: Send>(names: Vec<String>, work: impl Fn(String) -> T + Sync) -> Vec<T> {
+    let queue = Mutex::new(names.into_iter());
+    let worker = || std::iter::from_fn(|| next(&queue)).map(&work).collect::<Vec<_>>();
+    thread::scope(|scope| {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(worker)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    })
 }
 
 /// A function of its own, so that the lock is not held while the item is worked on.

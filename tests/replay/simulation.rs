@@ -1,8 +1,12 @@
 //! Runs a recording's agents and a collector on a simulated clock.
 
+use std::sync::Arc;
+
+use firstfault_catalog::Catalog;
 use firstfault_model::{Severity, State};
 use jiff::{SignedDuration, Timestamp};
 
+use crate::CATALOG;
 use crate::agent::Agent;
 use crate::collector::Collector;
 use crate::history::History;
@@ -12,10 +16,18 @@ const TICK: SignedDuration = SignedDuration::from_secs(1);
 /// By then a pending incident has opened or been withdrawn.
 const LONGEST_HOLD: SignedDuration = SignedDuration::from_secs(200);
 
-pub(crate) fn run(Recording { scenario, nodes }: &Recording) -> History {
+pub(crate) fn run(recording: &Recording) -> History {
+    run_with(recording, &CATALOG)
+}
+
+/// The same, where the agents know only `catalog`.
+pub(crate) fn run_with(
+    Recording { scenario, nodes }: &Recording,
+    catalog: &Arc<Catalog>,
+) -> History {
     let times = &scenario.times;
     let nodes = nodes.iter().filter(|node| node.command == Command::Agent);
-    let mut agents: Vec<_> = nodes.map(Agent::new).collect();
+    let mut agents: Vec<_> = nodes.map(|node| Agent::new(node, catalog)).collect();
     let mut now = agents.iter().filter_map(Agent::next_time).fold(times.injecting, Ord::min);
     let (mut collector, mut history) = (Collector::start(now), History::default());
     let mut was_down = false;

@@ -12,7 +12,8 @@ pub(crate) fn failure(recording: &Recording) -> Option<String> {
     let expect = recording.scenario.watch.as_ref()?;
     let node = recording.nodes.iter().find(|node| node.command == Command::Watch).unwrap();
     let deadline = after(expect.first_connect, PENDING_WITHIN);
-    let (mut agent, mut engine, mut lost, mut shown) = (Agent::new(node), None, 0, Vec::new());
+    let (mut agent, mut engine, mut lost, mut shown) =
+        (Agent::new(node, &CATALOG), None, 0, Vec::new());
     // Nothing is read after the lab stops the command, which it does as soon as it is satisfied.
     let mut now = agent.next_time().unwrap();
     while now < deadline {

@@ -3,18 +3,18 @@
 mod changes;
 mod clients;
 mod contrast;
+mod evidence;
 mod names;
 mod path;
 mod reach;
 mod remedy;
 mod struck;
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
 
 use firstfault_catalog::{Cause, Depth, list};
-use firstfault_model::{Confidence, Evidence, Incident, Resolution, Span, State, Symptom};
+use firstfault_model::{Confidence, Incident, Resolution, Span, State, Symptom};
 
 use self::names::{add_far_end, named, names};
 use self::reach::Comparison;
@@ -23,7 +23,6 @@ use crate::graph::Tree;
 use crate::memory::Memory;
 use crate::time::{MINUTE, Millis, Stretch, timestamp};
 
-const MOST_EVIDENCE: usize = 8;
 pub(crate) const MOST_SPANS: usize = 200;
 /// How long before a fault a change is worth a mention.
 pub(crate) const JUST_BEFORE: Millis = 10 * MINUTE;
@@ -34,7 +33,7 @@ pub(crate) fn incident(memory: &Memory, tree: &Tree<'_>) -> Incident {
     let nodes = nodes_at_fault(tree);
     let mut names = names(&[root], &nodes);
     add_far_end(memory, root, &mut names);
-    let evidence = evidence(tree);
+    let evidence = evidence::evidence(memory, tree, &nodes);
     let lines: Vec<_> = evidence.iter().map(|sample| sample.text.as_str()).collect();
     let advice = root.cause.advise_with_evidence(&names, &lines);
     let words = [&lines[..], &[advice.title.as_str()]].concat();
@@ -143,39 +142,6 @@ fn confidence(root: &Fault<'_>) -> Confidence {
     }
 }
 
-/// A sample that shows every source and as many nodes as fit, the most telling first.
-fn evidence(tree: &Tree<'_>) -> Vec<Evidence> {
-    // Where the root says only that a component fails, the errors before its exits say more.
-    let has_errors = |it: &&Fault<'_>| tree.root.cause.is_generic() && it.cause.is_unknown();
-    let errors = tree.symptoms().filter(has_errors).flat_map(Fault::all_episodes);
-    let mut turns: BTreeMap<_, usize> = BTreeMap::new();
-    let mut ranked: Vec<_> = Vec::new();
-    for episode in tree.root.all_episodes().chain(errors) {
-        let (seen, end) = (episode.course.seen, episode.course.end);
-        let is_its = |sample: &&Evidence| match sample.time.map(|time| time.as_millisecond()) {
-            Some(time) => seen.overlaps(time, time) || end.is_none() && time >= seen.first,
-            None => true,
-        };
-        // A line that came again in a later episode has moved there, and still stands for this one.
-        let samples = &episode.track.samples;
-        let own: Vec<_> = samples.iter().filter(is_its).collect();
-        let own = if own.is_empty() { samples.iter().take(1).collect() } else { own };
-        ranked
-            .extend(own.into_iter().map(|sample| (Reverse(episode.attributes().strength), sample)));
-    }
-    ranked.sort();
-    ranked.dedup_by_key(|(_, sample)| (&sample.node, &sample.text));
-    ranked.sort_by_cached_key(|(strength, sample)| {
-        let mut turn = |key| {
-            let turn = turns.entry(key).or_default();
-            *turn += 1;
-            *turn
-        };
-        (*strength, turn((sample.source, Some(&sample.node))), turn((sample.source, None)))
-    });
-    ranked.into_iter().take(MOST_EVIDENCE).map(|(_, sample)| sample.clone()).collect()
-}
-
 /// One entry for each cause, however many faults it has.
 fn symptoms(tree: &Tree<'_>) -> Vec<Symptom> {
     let mut by_cause: Vec<(&Cause, Vec<&Fault<'_>>)> = Vec::new();
@@ -191,7 +157,14 @@ fn symptoms(tree: &Tree<'_>) -> Vec<Symptom> {
         let names =
             names(&faults, &faults.iter().flat_map(|it| &it.blame.nodes).copied().collect());
         let title = match names.get("component").filter(|_| cause.is_unknown()) {
-            Some(components) if !components.is_empty() => format!("{} exited", list(components, 4)),
+            Some(components) if !components.is_empty() => {
+                let has_exited = !faults.iter().all(|fault| fault.is_novel());
+                format!(
+                    "{} {}",
+                    list(components, 4),
+                    if has_exited { "exited" } else { "logs errors" }
+                )
+            }
             _ => capitalised(cause.advise(&names).title),
         };
         Symptom {

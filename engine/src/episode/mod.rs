@@ -80,6 +80,11 @@ impl<'m> Episode<'m> {
         &self.key.attributes
     }
 
+    /// Whether it is a line that kept coming, and that no rule took for proof.
+    pub(crate) fn is_of_template(&self) -> bool {
+        self.key.attributes.template.is_some()
+    }
+
     /// Whether a check read it from its node's state.
     pub(crate) fn is_read(&self) -> bool {
         self.key.attributes.check.is_some()

@@ -68,7 +68,9 @@ impl<'m> Blame<'m> {
         let unpaired = firsthand.iter().filter(|episode| pair(memory, episode).is_none());
         let cut_off = unpaired.filter(|episode| is_on_unnamed_client || !is_of_client(episode));
         nodes.extend(cut_off.map(|episode| episode.witness()));
-        let has_spare = cause.stops && telling.iter().any(|episode| episode.is_read()) && {
+        let is_out_of_service = cause.stops && telling.iter().any(|episode| episode.is_read())
+            || telling.iter().all(|episode| episode.is_of_template());
+        let has_spare = is_out_of_service && {
             let mut stopped = telling.iter().map(|episode| episode.key.component.as_str());
             stopped.all(|component| memory.has_spare_for(component, &nodes))
         };

@@ -237,6 +237,11 @@ impl<'m> Fault<'m> {
             || services.any(|(name, _)| other.cause.traits.service.as_deref() == Some(name))
     }
 
+    /// Whether all that is known is that a component keeps logging errors.
+    pub(crate) fn is_novel(&self) -> bool {
+        self.cause.is_unknown() && self.episodes.iter().all(Episode::is_of_template)
+    }
+
     /// Whether a shared service still serves in spite of it. An excerpt cannot show that.
     pub(crate) fn is_degradation(&self) -> bool {
         self.cause.traits.service.is_some()

@@ -2,6 +2,7 @@
 
 use firstfault_anatomy::{Component, Kind, anatomy};
 use firstfault_catalog::{Depth, EffectTable, Effects, OnePer, Scope};
+use firstfault_model::Severity;
 
 use super::cuts;
 use crate::episode::{Context, Episode, STRAGGLE};
@@ -20,7 +21,7 @@ pub(super) fn came_long_before(one: &Fault<'_>, other: &Fault<'_>) -> bool {
 }
 
 pub(super) fn can_explain(context: Context<'_>, cause: &Fault<'_>, effect: &Fault<'_>) -> bool {
-    if cause.is_hint || !times_fit(cause, effect) {
+    if cause.is_hint || cause.is_novel() || !times_fit(cause, effect) {
         return false;
     }
     let is_same_family = cause.cause.family() == effect.cause.family();
@@ -33,6 +34,9 @@ pub(super) fn can_explain(context: Context<'_>, cause: &Fault<'_>, effect: &Faul
     // The cluster had long got by with the cause, so something worse is news of its own.
     if is_late && cause.weight.severity < effect.weight.severity {
         return false;
+    }
+    if effect.is_novel() {
+        return explains_errors(context, cause, effect);
     }
     if is_same_family && effect.is_slowness() && cause.seen.first < effect.seen.first {
         // Every member is slow while there is no leader, and as it catches up.
@@ -156,6 +160,19 @@ fn is_at(fault: &Fault<'_>, node: &str) -> bool {
     fault.is_seen_on(node) || fault.blame.nodes.contains(node)
 }
 
+/// Whether `cause` accounts for `errors` in unknown words. They could be anything's effect, so it
+/// is enough that it harms their nodes, and that they began with it.
+fn explains_errors(context: Context<'_>, cause: &Fault<'_>, errors: &Fault<'_>) -> bool {
+    let is_wide =
+        widest(context, cause, |it| it.services.values().max().copied()) == Some(Scope::Everywhere);
+    let is_harmless = cause.weight.is_confined
+        || cause.weight.severity < Severity::Critical
+            && (cause.is_read || came_long_before(cause, errors));
+    !is_harmless
+        && !came_long_before(errors, cause)
+        && (is_wide || errors.witnesses.iter().all(|node| is_at(cause, node)))
+}
+
 /// Whether `cause` accounts for all the components' `exits` or other failures that name no reason.
 fn explains_exits(context: Context<'_>, cause: &Fault<'_>, exits: &Fault<'_>) -> bool {
     let may_strike = !cause.cause.is_unknown() && !cause.weight.is_confined;
@@ -200,7 +217,10 @@ fn has_struck(cause: &Fault<'_>, exit: &Episode<'_>) -> bool {
         }
         let reports_on_others =
             matches!(anatomy().kind_of(component), Some(Kind::Host | Kind::Installer));
-        (component == victim || component.is_empty() || victim.is_empty() || reports_on_others)
+        // A distribution runs the components inside itself.
+        let may_be_victim =
+            component.is_empty() || victim.is_empty() || anatomy().is_distribution(victim);
+        (component == victim || may_be_victim || reports_on_others)
             && (cause.cause.depth > Depth::Symptom || episode.attributes().is_fatal)
     };
     match exit.witness() {

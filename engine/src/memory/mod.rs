@@ -8,6 +8,7 @@ mod marks;
 mod node;
 mod profiles;
 mod quota;
+mod templates;
 mod track;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +27,8 @@ pub(crate) use self::node::{Held, Node};
 pub(crate) use self::profiles::{Profiles, SharedProfile};
 pub(crate) use self::quota::MANY_IMAGES;
 use self::quota::Quota;
+use self::templates::Loggers;
+pub(crate) use self::templates::{LONGEST_GAP, Run};
 pub(crate) use self::track::{Key, Track};
 use crate::address::is_loopback;
 use crate::episode::vouching;
@@ -70,6 +73,8 @@ pub(crate) struct Memory {
     pub(crate) tracks_made: u64,
     #[serde(skip)]
     directory: Directory,
+    #[serde(skip)]
+    loggers: Loggers,
     /// By cause.
     #[serde(skip)]
     quotas: BTreeMap<Arc<str>, Quota>,
@@ -95,6 +100,9 @@ impl Memory {
         for (name, node) in &mut self.nodes {
             node.name = Arc::clone(name);
             self.directory.add(node);
+            for id in node.templates.keys() {
+                self.loggers.entry(*id).or_default().insert(Arc::clone(name));
+            }
             for (cause, tracks) in &node.faults {
                 let quota = self.quotas.entry(Arc::clone(cause)).or_default();
                 tracks.iter().for_each(|(key, track)| quota.count(key, track));
@@ -118,6 +126,9 @@ impl Memory {
         };
         let Some(node) = self.node(&event.node).map(|node| Arc::clone(&node.name)) else { return };
         let signal = &event.signal;
+        if let Some(template) = signal.attributes.template {
+            return self.add_template(catalog, &node, event, template, when);
+        }
         if signal.attributes.trust > Trust::Tenant {
             self.note_component(&node, &event.component, signal.kind == Kind::Change);
         }
@@ -263,6 +274,7 @@ impl Memory {
             earliest = earliest.min(moment);
             self.directory.forget_addresses(node, moment);
             self.profiles.forget_until(&node.name, moment);
+            templates::forget_until(&mut node.templates, &mut self.loggers, &node.name, moment);
             node.losses.forget_until(moment);
             node.changes.retain(|_, times| {
                 times.forget_until(moment);
@@ -280,6 +292,9 @@ impl Memory {
         let Some(node) = self.nodes.get(name) else { return false };
         for site in node.sites().collect::<Vec<_>>() {
             self.forget_sightings(&site, |_| Some(Millis::MAX));
+        }
+        if let Some(node) = self.nodes.get_mut(name) {
+            templates::forget_until(&mut node.templates, &mut self.loggers, name, Millis::MAX);
         }
         self.touch_topology(name);
         self.marks.forget_node(name);

@@ -9,6 +9,7 @@ use firstfault_model::{Attributes, Event, Form, Signal, Source};
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::templates::Templates;
 use super::track::{Key, Track, Tracks};
 use super::{Memory, Site, Topic};
 use crate::time::{MINUTE, Millis, Stretch, Times, timestamp};
@@ -79,6 +80,8 @@ pub(crate) struct Node {
     /// What was changed on it, by the sentence that tells it.
     pub(crate) changes: BTreeMap<String, Times>,
     pub(crate) losses: Times,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) templates: Templates,
     /// By cause.
     #[serde(serialize_with = "save_faults", deserialize_with = "load_faults")]
     pub(crate) faults: BTreeMap<Arc<str>, Tracks>,

@@ -13,6 +13,7 @@ mod keepalived;
 mod laws;
 mod lifecycle;
 mod lines;
+mod novelty;
 mod opening;
 mod overload;
 mod paging;

@@ -64,7 +64,8 @@ fn after_reason<'a>(mut scan: Scan<'a>, entry: &mut Entry<'a>) -> bool {
 fn level(kind: &str) -> Option<Level> {
     match kind {
         "Normal" => Some(Level::Info),
-        "Warning" => Some(Level::Warning),
+        // Events have no graver type.
+        "Warning" => Some(Level::Error),
         _ => None,
     }
 }

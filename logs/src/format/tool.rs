@@ -104,6 +104,11 @@ pub(crate) fn is_error_chain(line: &str) -> bool {
     is_chain && words.iter().any(|word| line.contains(word)) || line.contains("\"msg\":\"")
 }
 
+/// Whether `line` has the shape of a chain of causes, whatever its words.
+pub(crate) fn has_causes(line: &str) -> bool {
+    line.split(": ").nth(2).is_some()
+}
+
 /// Whether this is from `systemctl status`, `kubectl describe`, minikube, or journalctl itself.
 pub(crate) fn is_status(line: &str) -> bool {
     starts_with_any(line, STATUS)

@@ -25,14 +25,24 @@ const VALUE_FLAGS: [&str; 6] =
 
 /// If `line` introduces some output, the program that wrote it, which is empty if it is not known.
 pub(crate) fn introduces(line: &str) -> Option<String> {
-    if let Some(title) = line.strip_prefix("==> ").and_then(|rest| rest.strip_suffix(" <==")) {
-        return Some(Origin::of(title.split(' ').next()?.as_ref()).program);
+    if let Some(title) = section_title(line) {
+        let name = title.split(' ').next()?.to_lowercase().replace("cri-o", "crio");
+        return Some(if name == "dmesg" {
+            "kernel".into()
+        } else {
+            Origin::of(name.as_ref()).program
+        });
     }
     if let Some(rest) = line.strip_prefix("==== START logs for container ") {
         return rest.split(' ').next().map(str::to_owned);
     }
     let command = after_prompt(line).or_else(|| starts_with_any(line, TOOLS).then_some(line))?;
     Some(program_of(opening(command, 1000)).unwrap_or_default())
+}
+
+/// The title in a heading of `tail` or `minikube logs`.
+pub(crate) fn section_title(line: &str) -> Option<&str> {
+    line.trim_start_matches("* ").strip_prefix("==> ")?.strip_suffix(" <==")
 }
 
 /// The service that `systemctl status` begins by naming.
@@ -57,7 +67,10 @@ fn after_prompt(line: &str) -> Option<&str> {
 
 fn program_of(command: &str) -> Option<String> {
     let words: Vec<&str> = command.split(['|', ';']).next()?.split_whitespace().collect();
-    let after = |name: &str| words.iter().position(|word| *word == name).map(|at| &words[at + 1..]);
+    let after = |name: &str| {
+        let is_it = |pair: &[&str]| pair[1] == name && !VALUE_FLAGS.contains(&pair[0]);
+        words.windows(2).position(is_it).map(|at| &words[at + 2..])
+    };
     let tool = names::program(words.iter().find(|w| **w != "sudo" && !w.contains('='))?);
     let program = if tool == "dmesg" || tool == "journalctl" && words.contains(&"-k") {
         "kernel"

@@ -98,37 +98,33 @@ fn a_line_that_is_passed_on_keeps_its_level_and_its_program() {
 #[test]
 fn a_journal_joins_klog_blocks_and_names_units() {
     let records = records(JOURNAL);
-    assert_eq!(records.len(), 8);
+    assert_eq!(records.len(), 7);
     assert_eq!(
-        records[4],
+        records[3],
         "2025-03-04T10:15:03Z|alder|kubelet||Error|E0304 10:15:03.000417     702 sample.go:31] \
          \"Could not start the sandbox\" err=< first reason second reason > pod=\"shop/cart-0\""
     );
     assert_eq!(
-        records[5],
+        records[4],
         "2025-03-04T10:15:04Z|alder|kernel||Unstated|br0: port 3 entered the disabled state"
     );
-    assert!(records[2].contains("|systemd|kubelet.service|"));
-    assert!(records[7].contains("|systemd|kubelet.service|"));
+    assert!(records[1].contains("|systemd|kubelet.service|"));
+    assert!(records[6].contains("|systemd|kubelet.service|"));
 }
 
 #[test]
 fn a_terminal_session_attributes_lines_to_its_commands() {
     let expected = [
-        "||||Unstated|$ kubectl -n kube-system logs kube-scheduler-birch",
         r#"2025-03-04T10:16:00.1Z||kube-scheduler||Info|I0304 10:16:00.100000       1 sample.go:10] "Starting""#,
         r#"2025-03-04T10:16:01.2Z||kube-scheduler||Error|E0304 10:16:01.200000       1 sample.go:20] "Could not list" err=< first reason E0304 10:16:01.100000 a quoted line > kind="Pod""#,
-        "||||Unstated|$ sudo kubeadm init",
         "||kubeadm||Unstated|[preflight] Running pre-flight checks",
         "||kubeadm||Fatal|error execution phase preflight: [preflight] Some fatal errors occurred:",
         "||kubeadm||Error|[ERROR Port-6443]: Port 6443 is in use",
         "||kubeadm||Error|[ERROR Sample]: the check ran a program, error: exit status 1",
-        "||||Unstated|$ kubectl describe pod cart-0",
         "||||Unstated|Events:",
         "||||Unstated|Type     Reason   Age               From            Message",
         r#"|cedar|kubelet||Info|Normal   Pulling  4m (x2 over 5m)   kubelet, cedar  Pulling image "images.test/shop/cart:7""#,
-        "||kubelet||Warning|Warning  Failed   3m                kubelet         Could not pull it",
-        "||||Unstated|$ kubectl get nodes",
+        "||kubelet||Error|Warning  Failed   3m                kubelet         Could not pull it",
         "||||Unstated|NAME    STATUS     AGE",
         "||||Unstated|birch   NotReady   9d",
         "||||Unstated|cedar   Ready      9d",
@@ -147,20 +143,46 @@ fn commands_and_headings_name_the_program() {
         ("ops@alder:~$ kubectl logs --tail 5 -f coredns-5d78c9869d-x7k2p | grep E", "coredns"),
         ("$ k logs deploy/cart -c sidecar", "sidecar"),
         ("$ kubectl logs cart-5d78c9869d-x7k2p", "cart"),
+        ("$ kubectl -n logs get pod cart-0", ""),
+        ("* ==> dmesg <==", "kernel"),
         ("$ crictl logs 0a1b2c3d", ""),
         ("$ sudo dmesg | tail", "kernel"),
         ("$ tail /var/log/kube-proxy.log", "kube-proxy"),
         ("==> kube-apiserver [0a1b2c3d] <==", "kube-apiserver"),
     ] {
         let paste = format!("{command}\nE0304 10:15:01.000000 1 a.go:1] no\n$ ls\nfile");
-        assert_eq!(programs(&paste)[1..], [program, "", ""], "{command}");
+        assert_eq!(programs(&paste).last_chunk().unwrap(), &[program, ""], "{command}");
     }
+}
+
+#[test]
+fn what_a_person_typed_is_no_record() {
+    let paste = "ops@alder:~$ journalctl | grep 'failed: no space left on device'\nnothing";
+    assert_eq!(records(paste), ["||||Unstated|nothing"]);
+}
+
+#[test]
+fn a_chain_of_causes_under_an_error_is_part_of_it() {
+    let paste = "E0304 10:15:01.000000 1 a.go:1] Seal failed.\nTool: jar\nOutput: jar: lid bent\n\nP.S.: a: b";
+    let is_error: Vec<_> = records(paste).iter().map(|it| it.contains("|Error|")).collect();
+    assert_eq!(is_error, [true, false, true, false]);
+}
+
+#[test]
+fn minikubes_own_log_is_another_machines_and_gives_its_time_to_what_it_quotes() {
+    let paste = "==> Last Start <==\nI0304 15:45:00.000000 77 a.go:1] Ran it.\n\
+        E0304 10:15:00.000000 5 b.go:1] It broke.\nIt said so.\n\
+        ==> etcd [0a1b] <==\nI0304 10:15:01.000000 1 c.go:1] Fine.";
+    let places: Vec<_> =
+        records(paste).iter().map(|it| it[11..].split("||").next().unwrap().to_owned()).collect();
+    let host = "15:45:00Z|minikube-host";
+    assert_eq!(places, [host, host, host, "10:15:01Z"]);
 }
 
 #[test]
 fn what_follows_kubeadms_last_line_is_not_kubeadms() {
     let paste = "$ kubeadm init\nTo see the stack trace of this error, ask\nE0304 10:15:01.000000 1 a.go:1] no";
-    assert_eq!(programs(paste), ["", "kubeadm", ""]);
+    assert_eq!(programs(paste), ["kubeadm", ""]);
 }
 
 #[test]
@@ -175,7 +197,7 @@ fn event_rows_of_every_layout_name_who_sent_them() {
         ("5m\t1m\t3\t{kubelet cedar}\tWarning\tFailed\tNo", "cedar|kubelet"),
         ("Warning  FailedScheduling  <unknown>  default-scheduler  No", "|default-scheduler"),
     ] {
-        assert_eq!(records(row), [format!("|{names}||Warning|{row}")]);
+        assert_eq!(records(row), [format!("|{names}||Error|{row}")]);
     }
 }
 

@@ -84,15 +84,12 @@ fn one_broken_line_is_joined_by_its_words() {
 #[test]
 fn separate_lines_stay_separate() {
     let log = "E0304 10:15:01.000000 1 a.go:1] dial tcp 192.0.2.1:443: connect: connection refused";
-    for next in [
-        "Does anyone know why?",
-        "failed to start: no",
-        "error: no",
-        "goroutine 1 [running]:",
-        "$ ls",
-    ] {
+    for next in
+        ["Does anyone know why?", "failed to start: no", "error: no", "goroutine 1 [running]:"]
+    {
         assert_eq!(messages(&format!("{log}\n{next}")), [log, next]);
     }
+    assert_eq!(messages(&format!("{log}\n$ ls")), [log]);
     assert_eq!(messages(&format!("{log}\n{log}\n\nany ideas")).len(), 3);
 }
 

@@ -80,7 +80,7 @@ fn files_in_a_folder_share_their_year_and_zone() {
 fn since_and_until_keep_their_ends_and_what_has_no_time() {
     let (since, until) = ("2025-03-04T10:15:04Z".parse().ok(), "2025-03-04T10:15:05Z".parse().ok());
     let (records, summary) = read_with(Options { since, until, ..options() }, JOURNAL.as_bytes());
-    assert_eq!(records.len(), 4);
+    assert_eq!(records.len(), 3);
     assert_eq!(
         summary.nodes["alder"],
         Period { first: since.unwrap(), last: until.unwrap(), records: 2 }

@@ -1,4 +1,4 @@
-use firstfault_model::{Attributes, Cut, Entity, Image, Role, Severity, Target};
+use firstfault_model::{Attributes, Cut, Entity, Image, LineTemplate, Role, Severity, Target};
 
 use crate::v1;
 use crate::v1::attributes::Entity as WireEntity;
@@ -30,6 +30,9 @@ impl From<Attributes> for v1::Attributes {
             alias: attributes.alias.unwrap_or_default(),
             check: attributes.check.unwrap_or_default(),
             cuts: attributes.cuts.into_iter().map(v1::Cut::from).collect(),
+            template: attributes.template.map(|LineTemplate { id, grade, depth }| {
+                v1::LineTemplate { id, grade: v1::Grade::from(grade).into(), depth: depth.into() }
+            }),
         }
     }
 }
@@ -62,6 +65,11 @@ impl From<v1::Attributes> for Attributes {
             alias: Some(wire.alias).filter(|alias| !alias.is_empty()),
             check: Some(wire.check).filter(|check| !check.is_empty()),
             cuts: wire.cuts.into_iter().map(Cut::from).collect(),
+            template: wire.template.map(|template| LineTemplate {
+                id: template.id,
+                grade: template.grade().into(),
+                depth: template.depth.try_into().unwrap_or(u8::MAX),
+            }),
         }
     }
 }

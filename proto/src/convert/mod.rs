@@ -58,6 +58,7 @@ mirror!(ResolutionReason { Recovered, Quiet, Merged, Manual, Forgotten } else Qu
 mirror!(RemedyAction { Restart, Reboot, Replace, None, Unknown } else Unknown);
 mirror!(Stage { Client, ClientFirewall, Network, ServerFirewall, Server } else Network);
 mirror!(Form { Sighting, State } else Sighting);
+mirror!(Grade { Routine, Minor, Unstated, Error, Fatal } else Routine);
 mirror!(Trust { Tenant, System, Host } else Host);
 mirror!(Strength { Hint, Echo, Evidence, Proof } else Evidence);
 mirror!(ImageUser { Unstated, Lookalike, Workload, Cluster } else Unstated);

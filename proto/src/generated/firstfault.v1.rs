@@ -85,6 +85,9 @@ pub struct Attributes {
     /// The connections of the sending node that it breaks.
     #[prost(message, repeated, tag = "17")]
     pub cuts: ::prost::alloc::vec::Vec<Cut>,
+    /// The template of a line that tells of a failure, and that proves no known cause.
+    #[prost(message, optional, tag = "18")]
+    pub template: ::core::option::Option<LineTemplate>,
     /// What is broken. If absent, it is the event's component.
     #[prost(oneof = "attributes::Entity", tags = "1, 2, 3, 4, 5, 6")]
     pub entity: ::core::option::Option<attributes::Entity>,
@@ -147,6 +150,28 @@ impl ::prost::Name for Cut {
         "/firstfault.v1.Cut".into()
     }
 }
+/// What lines share that differ only in their numbers, addresses and names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct LineTemplate {
+    /// A hash of the component and of the constant words. It is the same on every node.
+    #[prost(fixed64, tag = "1")]
+    pub id: u64,
+    #[prost(enumeration = "Grade", tag = "2")]
+    pub grade: i32,
+    /// How many errors the line wraps, one inside the other.
+    #[prost(uint32, tag = "3")]
+    pub depth: u32,
+}
+impl ::prost::Name for LineTemplate {
+    const NAME: &'static str = "LineTemplate";
+    const PACKAGE: &'static str = "firstfault.v1";
+    fn full_name() -> ::prost::alloc::string::String {
+        "firstfault.v1.LineTemplate".into()
+    }
+    fn type_url() -> ::prost::alloc::string::String {
+        "/firstfault.v1.LineTemplate".into()
+    }
+}
 /// What was dialled.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Target {
@@ -185,6 +210,50 @@ impl ::prost::Name for Monotonic {
     }
     fn type_url() -> ::prost::alloc::string::String {
         "/firstfault.v1.Monotonic".into()
+    }
+}
+/// How grave a line about a failure is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, ::prost::Enumeration)]
+#[repr(i32)]
+pub enum Grade {
+    Unspecified = 0,
+    /// A rule says that healthy clusters log it too.
+    Routine = 1,
+    /// Its program calls it no error.
+    Minor = 2,
+    /// It has no level.
+    Unstated = 3,
+    /// Its program calls it an error.
+    Error = 4,
+    /// Its program gives up.
+    Fatal = 5,
+}
+impl Grade {
+    /// String value of the enum field names used in the ProtoBuf definition.
+    ///
+    /// The values are not transformed in any way and thus are considered stable
+    /// (if the ProtoBuf definition does not change) and safe for programmatic use.
+    pub fn as_str_name(&self) -> &'static str {
+        match self {
+            Self::Unspecified => "GRADE_UNSPECIFIED",
+            Self::Routine => "GRADE_ROUTINE",
+            Self::Minor => "GRADE_MINOR",
+            Self::Unstated => "GRADE_UNSTATED",
+            Self::Error => "GRADE_ERROR",
+            Self::Fatal => "GRADE_FATAL",
+        }
+    }
+    /// Creates an enum from field names used in the ProtoBuf definition.
+    pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
+        match value {
+            "GRADE_UNSPECIFIED" => Some(Self::Unspecified),
+            "GRADE_ROUTINE" => Some(Self::Routine),
+            "GRADE_MINOR" => Some(Self::Minor),
+            "GRADE_UNSTATED" => Some(Self::Unstated),
+            "GRADE_ERROR" => Some(Self::Error),
+            "GRADE_FATAL" => Some(Self::Fatal),
+            _ => None,
+        }
     }
 }
 /// Whether something happened, or holds.

@@ -16,6 +16,11 @@ fn an_event_survives_the_wire() {
             name: "connect".into(),
             subject: "registry.test".into(),
             attributes: Attributes {
+                template: Some(firstfault_model::LineTemplate {
+                    id: u64::MAX,
+                    grade: firstfault_model::Grade::Error,
+                    depth: 3,
+                }),
                 check: Some("filesystems".into()),
                 cuts: vec![Cut::all(), Cut::to("192.0.2.1").on_port(443).in_role(Role::Registry)],
                 entity: Entity::Path(Target {

@@ -111,6 +111,13 @@ SCENARIOS = [
         resolves_within=300,
     ),
     Scenario(
+        "scheduler-forbidden",
+        inject=[faults.scheduler_without_its_role()],
+        expect=[Expect("auth.forbidden", [1], subject="kube-scheduler", logged="is forbidden")],
+        opens_within=180,
+        minutes=4,
+    ),
+    Scenario(
         "apiserver-certificate-expired",
         inject=[faults.apiserver_certificate(lifetime=-3600)],
         expect=[Expect("cert.expired", [1], subject=API, logged="certificate has expired")],

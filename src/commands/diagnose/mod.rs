@@ -1,5 +1,7 @@
 //! `firstfault diagnose`: the whole pipeline on saved logs or on this machine, without spool, network or store.
 
+mod coverage;
+
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
@@ -64,7 +66,7 @@ impl Sink for Pipeline {
 
     fn record(&mut self, record: &Record<'_>) {
         for event in self.recogniser.read(record) {
-            self.has_seen_fault |= event.signal.kind == Kind::Fault;
+            self.has_seen_fault |= event.signal.kind == Kind::Fault && !event.is_template();
             self.diagnosis.observe(event);
         }
     }
@@ -88,7 +90,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     drop(progress);
     state.iter().flat_map(|state| &state.events).for_each(|event| diagnosis.observe(event));
     for (node, period) in &summary.nodes {
-        diagnosis.log_ends(node, period.last, period.is_whole_log());
+        diagnosis.log_ends(node, period.last, summary.is_whole_log(node));
     }
     let incidents = diagnosis.incidents();
     if incidents.is_empty() {
@@ -97,10 +99,14 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         }
         ensure_understood(args, &summary, has_seen_fault)?;
     }
+    let coverage = match incidents.is_empty() {
+        true => coverage::sentences(&summary, state.is_some()),
+        false => Vec::new(),
+    };
     let state = state.unwrap_or_default();
     let (verdict, Findings { checked, unchecked, .. }) =
         (verdict(&incidents, &summary, &state), &state);
-    Report { incidents: &incidents, verdict, logs: &summary, checked, unchecked }
+    Report { incidents: &incidents, verdict, coverage, logs: &summary, checked, unchecked }
         .print(args.format)?;
     if incidents.is_empty() {
         ensure_no_limit_reached(&summary)?;

@@ -1,5 +1,7 @@
 //! The same correlation, once, over an input that has an end.
 
+mod last_resort;
+
 use std::cmp::Reverse;
 use std::sync::Arc;
 
@@ -11,7 +13,7 @@ use crate::describe;
 use crate::episode::{Context, Episode, SETTLE};
 use crate::fault::{Fault, faults};
 use crate::graph::{self, Tree};
-use crate::memory::Memory;
+use crate::memory::{LONGEST_GAP, Memory, Site};
 use crate::setup;
 use crate::time::FOREVER;
 
@@ -51,20 +53,9 @@ impl Diagnosis {
     /// What a collector would have opened, and what still fails at the end; the most important first.
     pub fn incidents(mut self) -> Vec<Incident> {
         setup::forget_waits(&mut self.memory);
-        let context = Context { catalog: &self.catalog, memory: &self.memory, is_final: true };
-        let mut sites: Vec<_> = self.memory.sites().collect();
-        sites.sort();
-        let mut faults = faults(context, &sites);
-        for fault in &mut faults {
-            fault.is_hint |= !fault.has_lasted && !is_still_failing(fault);
-        }
-        if faults.iter().all(|fault| fault.is_hint) {
-            let failures = faults.iter_mut().filter(|fault| is_clear_failure(fault));
-            if let Some(failure) = failures.min_by_key(|failure| !stands_alone(failure)) {
-                let unknown = self.catalog.cause(UNKNOWN).filter(|_| !stands_alone(failure));
-                (failure.cause, failure.is_hint) = (unknown.unwrap_or(failure.cause), false);
-            }
-        }
+        self.raise_last_resort();
+        let (context, sites) = (self.context(), self.sites());
+        let faults = faults_that_count(context, &sites);
         let trees = graph::trees(context, faults, |_| false);
 
         let mut found: Vec<_> =
@@ -80,6 +71,56 @@ impl Diagnosis {
         };
         (0..).zip(found).map(finished).collect()
     }
+
+    /// Makes faults of the gravest unexplained lines, unless something else already accounts for them.
+    fn raise_last_resort(&mut self) {
+        let failures = last_resort::failures(&self.memory);
+        if failures.is_empty() {
+            return;
+        }
+        let sites = self.sites();
+        let known = faults_that_count(self.context(), &sites);
+        for (event, when) in last_resort::unanswered(failures, &known) {
+            self.memory.raise(&self.catalog, event, when);
+        }
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context { catalog: &self.catalog, memory: &self.memory, is_final: true }
+    }
+
+    fn sites(&self) -> Vec<Site> {
+        let mut sites: Vec<_> = self.memory.sites().collect();
+        sites.sort();
+        sites
+    }
+}
+
+/// The faults at `sites`, with those that are to make no incident marked as hints.
+fn faults_that_count<'m>(context: Context<'m>, sites: &'m [Site]) -> Vec<Fault<'m>> {
+    let mut faults = faults(context, sites);
+    for fault in &mut faults {
+        fault.is_hint |= !fault.has_lasted && !is_still_failing(fault) || has_passed(fault);
+    }
+    if faults.iter().all(|fault| fault.is_hint) {
+        let failures = faults.iter_mut().filter(|fault| is_clear_failure(fault));
+        if let Some(failure) = failures.min_by_key(|failure| !stands_alone(failure)) {
+            let unknown = context.catalog.cause(UNKNOWN).filter(|_| !stands_alone(failure));
+            (failure.cause, failure.is_hint) = (unknown.unwrap_or(failure.cause), false);
+        }
+    }
+    faults
+}
+
+/// Whether it is errors that were not known to do harm, and that have stopped.
+fn has_passed(fault: &Fault<'_>) -> bool {
+    let has_stopped = |episode: &Episode<'_>| {
+        episode.node.is_whole
+            && Some(episode.course.seen.last + LONGEST_GAP) < episode.node.seen_until
+    };
+    fault.is_novel()
+        && fault.weight.severity < Severity::Critical
+        && fault.episodes.iter().all(has_stopped)
 }
 
 /// Whether a fault that has not lasted its hold time is going on as the input ends.
