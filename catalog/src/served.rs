@@ -13,6 +13,7 @@ use crate::signal;
 
 /// What the prefilter needs to pass a trace. Rules match the other lines that count.
 pub(crate) const TRACE_ENDING: &str = "(total time: ";
+const CLIENTS_FIELDS: [&str; 3] = ["audit-id:", "url:", "user-agent:"];
 const LONGEST_HEADER: usize = 80;
 const LONGEST_NAME: usize = 64;
 /// A watch is meant to be long.
@@ -39,10 +40,12 @@ impl<'l> ServedRequest<'l> {
         let is_klog = matches!(header, [b'I' | b'W' | b'E', b'0' | b'1', ..]);
         let start = memchr::memchr(b']', header).filter(|_| is_klog).map_or(0, |end| end + 1);
         let text = line[start..].trim_start();
+        // One that holds a client's words and cannot be taken apart says nothing.
         if text.starts_with("Trace[") {
-            Self::of_trace(text)
+            let has_clients_words = CLIENTS_FIELDS.iter().any(|field| text.contains(field));
+            Self::of_trace(text).or_else(|| has_clients_words.then(Self::default))
         } else if text.starts_with("\"HTTP\" ") {
-            Self::of_access_log(text)
+            Some(Self::of_access_log(text).unwrap_or_default())
         } else {
             Self::of_timeout(text)
         }
@@ -90,12 +93,14 @@ impl<'l> ServedRequest<'l> {
         })
     }
 
-    /// `"Timeout or abort while handling" method="GET" URI="URL"`
+    /// `"Timeout or abort while handling" method="GET" URI="URL"`, or what its handler did after that.
     fn of_timeout(text: &'l str) -> Option<Self> {
-        const WORDS: &str = "timeout or abort while handling";
-        let words = text.trim_start_matches('"').get(..WORDS.len());
-        let words = words.filter(|words| words.eq_ignore_ascii_case(WORDS))?;
-        let (verb, url) = (value(text, "method")?, value(text, "URI")?);
+        const WORDS: [&str; 2] = ["timeout or abort while handling", "post-timeout activity"];
+        let start = text.trim_start_matches("\"Unhandled Error\" err=").trim_start_matches('"');
+        let begins =
+            |it: &&str| start.get(..it.len()).is_some_and(|own| own.eq_ignore_ascii_case(it));
+        let words = WORDS.into_iter().find(begins)?;
+        let [verb, url] = ["method", "URI"].map(|key| value(text, key).unwrap_or_default());
         Some(Self { servers_words: words.into(), has_suffered: true, verb, url, ..Self::default() })
     }
 

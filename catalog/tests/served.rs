@@ -9,6 +9,10 @@ const TRACE: &str = r#"I0102 03:04:05.000006       1 trace.go:236] Trace[7]: "Li
 const OLD_TRACE: &str = r#"Trace[7]: "List" url:/apis/apps/v1/namespaces/a/deployments,user-agent:AGENT,client:fd00::5 (02-Jan-2030 03:04:01.000) (total time: 4000ms):"#;
 const ACCESS: &str = r#"I0102 03:04:05.000006       1 httplog.go:134] "HTTP" verb="LIST" URI="/api/v1/secrets?limit=500" latency="2ms" userAgent="AGENT" audit-ID="1" srcIP="10.0.0.5:41000" apf_pl="a" resp=STATUS"#;
 const TIMEOUT: &str = r#"E0102 03:04:05.000006       1 wrap.go:53] "Timeout or abort while handling" logger="UnhandledError" method="GET" URI="/api/v1/nodes?AGENT" auditID="1""#;
+const LATE: &str = r#"E0102 03:04:05.000006       1 timeout.go:140] "Post-timeout activity" timeElapsed="1ms" method="GET" path="/api/v1/namespaces/a/pods/AGENT" result=null"#;
+const OLD_LATE: &str = r#"E0102 03:04:05.000006       1 timeout.go:142] post-timeout activity - time-elapsed: 1ms, GET "/api/v1/namespaces/a/pods/AGENT" result: <nil>"#;
+const STEP: &str =
+    r#"Trace[7]: ["Create etcd3" audit-id:AGENT,key:/pods/a/b,type:*core.Pod 510ms (03:04:05.000)"#;
 
 /// The causes that `message` shows, and the subjects of its other events.
 fn read(recogniser: &mut Recogniser, message: &str) -> Vec<String> {
@@ -49,9 +53,9 @@ fn no_words_that_a_client_sends_are_a_fault() {
         let words = words.replace('\n', " ");
         let quoted = words.replace('\\', "\\\\").replace('"', "\\\"");
         let served = ACCESS.replace("STATUS", "200");
-        for (line, words) in
-            [(TRACE, &words), (OLD_TRACE, &words), (&served, &quoted), (TIMEOUT, &quoted)]
-        {
+        let bare = [TRACE, OLD_TRACE, STEP].map(|line| (line, &words));
+        let in_quotes = [&served, TIMEOUT, LATE, OLD_LATE].map(|line| (line, &quoted));
+        for (line, words) in bare.into_iter().chain(in_quotes) {
             let found = read(recogniser, &line.replace("AGENT", words));
             let is_harmless =
                 |it: &String| it.starts_with("LIST ") || it == "apiserver.overloaded Hint";

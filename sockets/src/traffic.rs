@@ -16,8 +16,6 @@ const TIMESTAMPS_SIZE: u32 = 12;
 pub struct Traffic {
     /// The bytes that the peer has not acknowledged. For a listener, the length of its queue.
     pub send_queue: u32,
-    /// The bytes that have not been read. For a listener, the connections in its queue.
-    pub receive_queue: u32,
     /// How many times in a row it has timed out and sent the same segment again.
     pub timeouts: u8,
     /// How long ago it last received data.
@@ -54,7 +52,6 @@ impl Traffic {
         let [options] = field(info, 5);
         Self {
             send_queue: header.send_queue,
-            receive_queue: header.recv_queue,
             last_received: Duration::from_millis(u32::from_ne_bytes(field(info, 52)).into()),
             timeouts: if let Some(Timer::Retransmit(_, count)) = header.timer { count } else { 0 },
             segment_size: u32::from_ne_bytes(field(info, 16)),

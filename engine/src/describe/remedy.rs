@@ -60,8 +60,8 @@ fn doubt(memory: &Memory, root: &Fault<'_>, node: &str, action: RemedyAction) ->
         Some(service) => Some(format!(
             "The node is a member of {service}, which may lose its quorum or data without it."
         )),
-        None => (role == Some(attribute::CONTROL_PLANE)).then(|| {
-            "The node is part of the control plane, and may hold the cluster's data.".into()
+        None => (role != Some(attribute::WORKER)).then(|| {
+            "The node may be part of the control plane, and hold the cluster's data.".into()
         }),
     }
 }

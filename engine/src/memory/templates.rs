@@ -69,9 +69,10 @@ impl Run {
         if when.is_timed() {
             let beyond = (when.last - self.tried.last).max(self.tried.first - when.first);
             if beyond >= TRY {
-                // One event may stand for a long stretch of history.
+                // One event may stand for a long stretch of history, or for a few lines far apart.
                 let length = (when.last - when.first).min(beyond);
-                self.tries = self.tries.saturating_add((length / TRY).max(1) as u32);
+                let tries = (length / TRY).unsigned_abs().min(when.count).max(1);
+                self.tries = self.tries.saturating_add(tries as u32);
                 self.tried = self.tried.joined(when);
             }
         }

@@ -51,6 +51,17 @@ fn vital_work_that_keeps_failing_pages_once_and_resolves() {
 }
 
 #[test]
+fn two_lines_that_a_full_spool_has_folded_are_two_tries() {
+    let mut cluster = Cluster::new();
+    cluster.wait(600);
+    for event in errors("n1", CANNOT_LIST, cluster.now) {
+        cluster.engine.observe(&Event { first: Some(at(1)), count: 2, ..event });
+    }
+    cluster.wait(30);
+    assert_eq!(cluster.told, NOTHING);
+}
+
+#[test]
 fn one_scheduler_of_two_is_a_warning() {
     let mut cluster = Cluster::new();
     let started =

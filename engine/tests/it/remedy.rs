@@ -6,7 +6,7 @@ use firstfault_model::{Attributes, Event, Form, Kind, RemedyAction, Role, Streng
 use crate::cluster::{Cluster, NODES};
 use crate::state::{Condition, event, report};
 
-const FROZEN: Condition = ("component.frozen", "kubelet", "kubelet");
+const LEAK: Condition = ("host.cgroup-leak", "memory", "");
 const STOPPED: Condition = ("component.stopped", "kubelet", "kubelet");
 
 fn hold_on(cluster: &mut Cluster, nodes: &[&str], condition: Condition) {
@@ -14,8 +14,19 @@ fn hold_on(cluster: &mut Cluster, nodes: &[&str], condition: Condition) {
     cluster.repeat(30, |it| nodes.iter().for_each(|node| report(it, node, condition, since)));
 }
 
-fn action(members: &[&str], nodes: &[&str], condition: Condition) -> RemedyAction {
+/// One in which `n1` and `n2` are known to be workers.
+fn with_workers() -> Cluster {
     let mut cluster = Cluster::new();
+    for node in ["n1", "n2"] {
+        let mut profile = event(&cluster, node, Kind::Profile, "", "");
+        profile.signal.facts.insert("role".into(), "worker".into());
+        cluster.engine.observe(&profile);
+    }
+    cluster
+}
+
+fn action(members: &[&str], nodes: &[&str], condition: Condition) -> RemedyAction {
+    let mut cluster = with_workers();
     for node in members {
         let runs = event(&cluster, node, Kind::Success, signal::RUNS, "etcd");
         cluster.engine.observe(&Event { component: "etcd".into(), ..runs });
@@ -26,9 +37,10 @@ fn action(members: &[&str], nodes: &[&str], condition: Condition) -> RemedyActio
 
 #[test]
 fn a_cure_is_stated_only_for_one_node_that_no_quorum_needs() {
-    assert_eq!(action(&["n1"], &["n2"], FROZEN), RemedyAction::Reboot);
-    assert_eq!(action(&["n1"], &["n1"], FROZEN), RemedyAction::Unknown);
-    assert_eq!(action(&["n1"], &["n2", "n3"], FROZEN), RemedyAction::Unknown);
+    assert_eq!(action(&["n1"], &["n2"], LEAK), RemedyAction::Reboot);
+    assert_eq!(action(&["n1"], &["n1"], LEAK), RemedyAction::Unknown);
+    assert_eq!(action(&["n1"], &["n3"], LEAK), RemedyAction::Unknown, "its role is not known");
+    assert_eq!(action(&["n1"], &["n2", "n3"], LEAK), RemedyAction::Unknown);
     assert_eq!(action(&["n1"], &["n1"], STOPPED), RemedyAction::Restart);
 }
 
@@ -39,7 +51,7 @@ fn a_reason_that_lacks_its_facts_states_nothing() {
 
 #[test]
 fn a_disk_that_the_kernel_and_a_check_both_find_failing_needs_a_new_node() {
-    let mut cluster = Cluster::new();
+    let mut cluster = with_workers();
     cluster.log("n2", ("kernel", "EXT4-fs (vda1): Remounting filesystem read-only"));
     let mut read = event(&cluster, "n2", Kind::Fault, "host.disk-error", "/");
     read.signal.facts.insert("read_only".into(), "/".into());

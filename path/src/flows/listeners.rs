@@ -19,8 +19,7 @@ pub(super) struct Listeners {
 }
 
 impl Listeners {
-    /// A listener also counts other drops, so they count only if some queue `has_overflowed`, and
-    /// its own is still half full.
+    /// A listener also counts other drops, so they count only if some queue `has_overflowed`.
     pub(super) fn look(
         &mut self,
         connections: &[Connection],
@@ -31,7 +30,7 @@ impl Listeners {
         for Connection { flow, socket, before } in listeners.filter(|_| has_overflowed) {
             let dropped = before.map_or(0, |it| socket.traffic.drops.wrapping_sub(it.drops));
             let (port, backlog) = (flow.port, socket.traffic.send_queue);
-            if dropped > 0 && socket.traffic.receive_queue > backlog / 2 {
+            if dropped > 0 {
                 let text = format!(
                     "the listen queue on port {port} has room for {backlog} connections, \
                      and {dropped} more packets were dropped"

@@ -62,10 +62,11 @@ fn role(machine: &Machine, inventory: &Inventory) -> Option<&'static str> {
     let hosts = anatomy().components.iter().filter(|(_, it)| it.hosted().next().is_some());
     let mut hosts = hosts.map(|(name, component)| (name, &component.layout.daemon.proofs));
     let is_there = |files: &Vec<String>| files.iter().all(|path| exists(&machine.files, path));
+    // MicroK8s runs the same program on every node, so any of them may hold the datastore.
     let is_server = |it: &Invocation| {
         let subcommand = it.arguments.iter().take(2).flat_map(|word| word.split(' '));
         anatomy().is_distribution(it.program.component)
-            && subcommand.into_iter().any(|word| matches!(word, "server" | "controller"))
+            && !subcommand.into_iter().any(|word| matches!(word, "agent" | "worker"))
     };
     if hosts.any(|(name, proofs)| inventory.get(name).is_some() || proofs.iter().any(is_there))
         || inventory.running.iter().any(is_server)
