@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use firstfault_anatomy::anatomy;
 use firstfault_catalog::{Confirmation, signal};
 use firstfault_model::{Entity, Role, Severity};
 
@@ -139,7 +140,7 @@ fn has_live_peer<'m>(context: Context<'m>, hint: &Fault<'m>, episode: &Episode<'
     // A tenant can name a node's address as a registry, and answer there as they please.
     let may_be_tenants = matches!(
         &episode.attributes().entity,
-        Entity::Endpoint(target) | Entity::Path(target) if target.role == Role::Registry
+        Entity::Endpoint(target) | Entity::Path(target) if !is_components(target.role)
     );
     hint.cause.confirmed_by.contains(&Confirmation::Peer)
         && !may_be_tenants
@@ -147,4 +148,9 @@ fn has_live_peer<'m>(context: Context<'m>, hint: &Fault<'m>, episode: &Episode<'
         && !has_rebooted
         && is_served
         && [episode.witness(), &peer.name].into_iter().all(was_looking)
+}
+
+/// Whether servers in `role` are the cluster's own components.
+fn is_components(role: Role) -> bool {
+    anatomy().layouts().any(|(_, layout)| layout.serves.contains_key(&role))
 }

@@ -1,5 +1,7 @@
 //! Prompts, commands and headings, which say whose lines come next.
 
+use firstfault_anatomy::component_of;
+
 use crate::names;
 use crate::origin::Origin;
 use crate::scan::{opening, starts_with_any};
@@ -26,11 +28,11 @@ const VALUE_FLAGS: [&str; 6] =
 /// If `line` introduces some output, the program that wrote it, which is empty if it is not known.
 pub(crate) fn introduces(line: &str) -> Option<String> {
     if let Some(title) = section_title(line) {
-        let name = title.split(' ').next()?.to_lowercase().replace("cri-o", "crio");
+        let name = title.split(' ').next()?.to_lowercase();
         return Some(if name == "dmesg" {
             "kernel".into()
         } else {
-            Origin::of(name.as_ref()).program
+            component_of(&name).map_or_else(|| Origin::of(name.as_ref()).program, str::to_owned)
         });
     }
     if let Some(rest) = line.strip_prefix("==== START logs for container ") {
