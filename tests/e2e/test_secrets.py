@@ -116,9 +116,13 @@ def test_planted_secrets_are_nowhere_and_the_words_beside_them_are_everywhere(pi
     data = pipeline.directory / "collector-7411"
     places["database"] = files_in(data)
     places["database, decompressed"] = compressed_in(data / "collector.db")
+    # The first line is a workload's, which is shown in full only when it is alone.
+    alone = pipeline.directory / "workload.log"
+    put(alone, lines[0])
     for form in ("text", "json", "markdown", "html"):
         diagnose = (pipeline.binary, "diagnose", f"--rules={pipeline.rules}", f"--format={form}")
-        places[form] = run(*diagnose, pipeline.log_file("a"), check=False)
+        logs = (pipeline.log_file("a"), alone)
+        places[form] = "".join(run(*diagnose, log, check=False) for log in logs)
 
     for place, text in places.items():
         assert [secret for secret in secrets if secret in text] == [], place
