@@ -1,6 +1,7 @@
 //! What each cause can lead to: by the anatomy, and by the few edges that it cannot give.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use firstfault_anatomy::{Kind, anatomy};
 use firstfault_model::Role;
@@ -21,7 +22,7 @@ pub enum Scope {
 #[derive(Debug, Clone, Default)]
 pub struct Effects {
     /// The causes that it can produce.
-    pub causes: BTreeMap<String, Scope>,
+    pub causes: BTreeMap<Arc<str>, Scope>,
     /// The services that can be lost.
     pub services: BTreeMap<&'static str, Scope>,
 }
@@ -34,16 +35,14 @@ pub struct EffectTable {
     of_any_component: Effects,
     by_path: BTreeMap<Option<Role>, Effects>,
     /// The causes that some other can lead to.
-    explained: BTreeSet<String>,
+    explained: BTreeSet<Arc<str>>,
     generic: Vec<String>,
     none: Effects,
 }
 
 impl EffectTable {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        let services = anatomy().services.keys();
-        let lost_with = services.map(|name| (name.as_str(), anatomy().lost_with(name))).collect();
-        let builder = Builder { catalog, lost_with };
+        let builder = Builder::new(catalog);
         let mut table = Self::default();
         for cause in catalog.causes() {
             table.by_cause.insert(cause.id.clone(), builder.of_cause(cause));
@@ -70,7 +69,7 @@ impl EffectTable {
         }
         let all = table.by_cause.values().chain(table.by_path.values());
         let all = all.chain([&table.of_any_component]);
-        table.explained = all.flat_map(|effects| effects.causes.keys()).cloned().collect();
+        table.explained.extend(all.flat_map(|effects| effects.causes.keys()).cloned());
         let generic = catalog.causes().iter().filter(|cause| cause.is_generic());
         table.generic = generic.map(|cause| cause.id.clone()).collect();
         table
@@ -110,9 +109,29 @@ impl EffectTable {
 struct Builder<'c> {
     catalog: &'c Catalog,
     lost_with: BTreeMap<&'static str, BTreeSet<&'static str>>,
+    /// The causes that show the loss of each service.
+    shown_by: BTreeMap<&'c str, Vec<Arc<str>>>,
+    /// The causes that have an edge to each cause.
+    explained_by: BTreeMap<&'c str, Vec<&'c str>>,
 }
 
-impl Builder<'_> {
+impl<'c> Builder<'c> {
+    fn new(catalog: &'c Catalog) -> Self {
+        let services = anatomy().services.keys();
+        let lost_with = services.map(|name| (name.as_str(), anatomy().lost_with(name))).collect();
+        let mut shown_by = BTreeMap::<_, Vec<_>>::new();
+        let mut explained_by = BTreeMap::<_, Vec<_>>::new();
+        for cause in catalog.causes() {
+            if let Some(service) = cause.missing.as_deref() {
+                shown_by.entry(service).or_default().push(cause.id.as_str().into());
+            }
+            for edge in cause.edges() {
+                explained_by.entry(edge.as_str()).or_default().push(cause.id.as_str());
+            }
+        }
+        Self { catalog, lost_with, shown_by, explained_by }
+    }
+
     /// A path keeps the scope of its first step: a full disk on one node reaches the whole cluster
     /// only through a failure of etcd that was really seen there.
     fn of_cause(&self, cause: &Cause) -> Effects {
@@ -126,17 +145,17 @@ impl Builder<'_> {
         while let Some((edge, scope)) = edges.pop() {
             for effect in self.catalog.causes_named(edge) {
                 if followed.insert((&effect.id, scope)) {
-                    widen(effects.causes.entry(effect.id.clone()).or_insert(scope), scope);
+                    widen(effects.causes.entry(effect.id.as_str().into()).or_insert(scope), scope);
                     effect.breaks.iter().for_each(|lost| self.lose(&mut effects, lost, scope));
                     edges.extend(effect.edges().map(|edge| (edge, scope)));
                 }
             }
         }
         // Where the anatomy runs both ways, an edge says which is the cause.
-        let explains_it = |other: &Cause| other.edges().any(|edge| *edge == cause.id);
+        let its_causes = self.explained_by.get(cause.id.as_str()).map_or(&[][..], Vec::as_slice);
         effects.causes.retain(|id, _| {
-            let is_by_edge = followed.iter().any(|(effect, _)| *effect == id);
-            is_by_edge || *id != cause.id && !self.catalog.cause(id).is_some_and(explains_it)
+            let is_by_edge = || followed.iter().any(|(effect, _)| **effect == **id);
+            **id != cause.id && !its_causes.contains(&&**id) || is_by_edge()
         });
         effects
     }
@@ -144,10 +163,7 @@ impl Builder<'_> {
     /// Adds the loss of `service` and of the services that name it as a need. A component that
     /// needs it may go on for long, so what that provides is lost only once it is seen to fail.
     fn lose_directly(&self, effects: &mut Effects, service: &'static str) {
-        effects.services.insert(service, Scope::SameNode);
-        let causes = self.catalog.causes().iter();
-        let causes = causes.filter(|cause| cause.missing.as_deref() == Some(service));
-        effects.causes.extend(causes.map(|cause| (cause.id.clone(), Scope::SameNode)));
+        self.add_loss(effects, service, Scope::SameNode);
         for (name, other) in &anatomy().services {
             if other.needs.iter().any(|need| need == service) {
                 self.lose_directly(effects, name);
@@ -157,14 +173,18 @@ impl Builder<'_> {
 
     /// Adds the loss of `service` and of all that needs it, and the causes that show those losses.
     fn lose(&self, effects: &mut Effects, service: &str, scope: Scope) {
-        let Some(lost) = self.lost_with.get(service) else { return };
-        for service in lost {
-            widen(effects.services.entry(service).or_insert(scope), scope);
+        for lost in self.lost_with.get(service).into_iter().flatten() {
+            self.add_loss(effects, lost, scope);
         }
-        let shows_loss =
-            |cause: &&Cause| cause.missing.as_deref().is_some_and(|s| lost.contains(s));
-        for cause in self.catalog.causes().iter().filter(shows_loss) {
-            widen(effects.causes.entry(cause.id.clone()).or_insert(scope), scope);
+    }
+
+    fn add_loss(&self, effects: &mut Effects, service: &'static str, scope: Scope) {
+        if effects.services.get(service) >= Some(&scope) {
+            return;
+        }
+        effects.services.insert(service, scope);
+        for cause in self.shown_by.get(service).into_iter().flatten() {
+            widen(effects.causes.entry(Arc::clone(cause)).or_insert(scope), scope);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Folds repeats, so that a storm of one line costs one event.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash};
 
 use firstfault_model::{Event, Kind};
@@ -36,20 +37,20 @@ impl Deduplicator {
     }
 
     /// Adds `event`, to an earlier one of its kind if there is one.
-    pub fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: Cow<'_, Event>) {
         let is_full = self.events.len() >= self.limit;
-        let Err(hash) = self.fold(event, is_full) else { return };
+        let Err(hash) = self.fold(&event, is_full) else { return };
         if !is_full {
-            self.keep(hash, event.clone());
+            self.keep(hash, event.into_owned());
         } else if event.signal.kind != Kind::Fault {
             self.dropped += event.count;
         } else if self.events.iter().all(|kept| kept.signal.name != event.signal.name) {
-            self.keep(hash, event.clone());
+            self.keep(hash, event.into_owned());
         } else {
-            let mut vague = event.clone();
+            let mut vague = event.into_owned();
             vague.signal.subject = MANY_SUBJECTS.to_owned();
             vague.signal.facts.clear();
-            vague.signal.attributes = event.signal.attributes.without_names();
+            vague.signal.attributes = vague.signal.attributes.without_names();
             if let Err(hash) = self.fold(&vague, true) {
                 self.keep(hash, vague);
             }
@@ -121,7 +122,7 @@ mod tests {
     fn repeats_fold_until_there_is_a_gap() {
         let mut events = Deduplicator::new(10);
         for second in [0, 1, 3, 60, 61] {
-            events.add(&fault("a.b", "x", second));
+            events.add(Cow::Owned(fault("a.b", "x", second)));
         }
         assert_eq!(counts(&mut events), [("x".into(), 3), ("x".into(), 2)]);
     }
@@ -130,9 +131,9 @@ mod tests {
     fn at_the_limit_counts_and_new_causes_survive() {
         let mut events = Deduplicator::new(1);
         for number in 0..1000 {
-            events.add(&fault("a.b", &number.to_string(), number * 10));
+            events.add(Cow::Owned(fault("a.b", &number.to_string(), number * 10)));
         }
-        events.add(&fault("c.d", "new", 0));
+        events.add(Cow::Owned(fault("c.d", "new", 0)));
         assert_eq!(
             counts(&mut events),
             [("0".into(), 1), ("(many)".into(), 999), ("new".into(), 1)]

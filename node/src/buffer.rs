@@ -1,5 +1,6 @@
 //! Where every source's records go: recognised, folded, and held until they are flushed.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -74,11 +75,11 @@ impl PendingEvents {
             self.note_change(event.clone());
         }
         if event.signal.kind != Kind::Activity {
-            self.fold(event);
+            self.fold(Cow::Borrowed(event));
         }
     }
 
-    fn fold(&mut self, event: &Event) {
+    fn fold(&mut self, event: Cow<'_, Event>) {
         let signal = &event.signal;
         let is_finding = signal.kind == Kind::Fault && !event.is_template();
         self.has_new_cause |= is_finding && !self.causes.contains_key(&signal.name);
@@ -144,7 +145,7 @@ impl EventBuffer {
         // Excerpts are never folded, so only this buffer's own flush takes them.
         lent.excerpts = None;
         let (events, losses) = lent.flush(self.flushed);
-        events.iter().for_each(|event| self.pending.fold(event));
+        events.into_iter().for_each(|event| self.pending.fold(Cow::Owned(event)));
         lent.take_changes().into_iter().for_each(|change| self.pending.note_change(change));
         self.losses.extend(losses);
         if Arc::ptr_eq(&lent.catalog, &self.catalog) {

@@ -177,18 +177,18 @@ fn far_causes<'c>(context: Context<'c>, cause: &Cause, episode: &Episode<'_>) ->
         let loss = episode.stops_component(cause).then(|| table.of_loss(&episode.key.component));
         let by_loss = loss.into_iter().flat_map(|effects| &effects.causes);
         let by_loss = by_loss.filter(|(_, scope)| **scope == Scope::Everywhere);
-        causes.extend(direct.chain(by_loss).map(|(id, _)| id.as_str()));
+        causes.extend(direct.chain(by_loss).map(|(id, _)| &**id));
     }
     // A hint that cuts connections counts too, since a symptom on any node may confirm it.
     if !attributes.cuts.is_empty() {
-        causes.extend(table.of_path(None).causes.keys().map(String::as_str));
+        causes.extend(table.of_path(None).causes.keys().map(|id| &**id));
     }
     if !causes.is_empty() {
         causes.extend(table.generic());
     }
     if is_of_client {
         let all = context.catalog.causes().iter().map(|other| other.id.as_str());
-        causes.extend(all.filter(|other| table.of_cause(other).causes.contains_key(&cause.id)));
+        causes.extend(all.filter(|other| table.of_cause(other).causes.contains_key(&*cause.id)));
         // It may also support the client's own account of the same fault.
         causes.extend(context.catalog.cause(&cause.id).map(|own| own.id.as_str()));
     }

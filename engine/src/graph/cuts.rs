@@ -164,5 +164,5 @@ fn is_among(effects: &Effects, effect: &Fault<'_>, episode: &Episode<'_>) -> boo
     let victim = anatomy().components.get(episode.key.component.as_str());
     let lacks_a_need =
         victim.is_some_and(|it| it.exits_without.iter().chain(&it.needs).any(is_lost));
-    effects.causes.contains_key(&effect.cause.id) || effect.cause.is_generic() && lacks_a_need
+    effects.causes.contains_key(&*effect.cause.id) || effect.cause.is_generic() && lacks_a_need
 }

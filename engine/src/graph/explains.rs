@@ -259,7 +259,7 @@ fn excerpt_verdict(table: &EffectTable, cause: &Fault<'_>, effect: &Fault<'_>) -
             let component = anatomy().components.get(name);
             !episode.node.is_whole
                 && component.is_some_and(|it| !it.starts_node && !it.provides.is_empty())
-                && table.of_loss(name).causes.contains_key(&fault.cause.id)
+                && table.of_loss(name).causes.contains_key(&*fault.cause.id)
         };
         exit.cause.is_unknown() && !fault.is_hint && exit.episodes.iter().all(is_missed)
     };
