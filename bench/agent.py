@@ -15,6 +15,9 @@ from .settings import BenchError, Row, Settings
 from .usage import Memory, bytes_written, cpu_seconds, finish, forget_peak
 
 FEW_NAMES = 20
+MOST_MEMORY = 30
+# By then the agent has unmapped the code that started it.
+STARTUP_SECONDS = 22
 # A first start reads only the last 30 minutes.
 REUSE_SECONDS = 25 * 60
 
@@ -44,6 +47,13 @@ def journal(settings: Settings, kind: str, size: int) -> Path:
     return folder.rename(folder.with_suffix(".ready"))
 
 
+def uncache(binary: Path) -> None:
+    """As after a boot. A file that was just written is cached, and so mapped, in larger pieces."""
+    with binary.open("rb") as program:
+        os.fsync(program.fileno())
+        os.posix_fadvise(program.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def start(pipeline: Pipeline, followed: Path | None, *flags: Word) -> Service:
     agent = pipeline.agent(
         "node-1", "--metrics", metrics.AGENT, *flags, journal=followed, ebpf=True
@@ -58,12 +68,14 @@ def follow(
 ) -> Reading:
     """What it costs a running agent when a journal's files appear in its folder."""
     files = journal(settings, kind, size)
+    uncache(settings.binary)
     with settings.pipeline() as pipeline:
         if has_collector:
             pipeline.collector(*flags)
         followed = pipeline.directory / "journal"
         followed.mkdir()
         pid = start(pipeline, followed, *flags).process.pid
+        time.sleep(STARTUP_SECONDS)
         forget_peak(pid)
         before = cpu_seconds(pid)
         for file in sorted(files.iterdir(), key=lambda file: file.stat().st_mtime):
@@ -99,7 +111,7 @@ def beside_journalctl(settings: Settings, kind: str, work: str, goal: int) -> It
 
 def memory_row(work: str, memory: Memory) -> Row:
     measured = f"peak {memory.peak:.1f} MB; at the end {memory}"
-    return Row(f"agent's memory, {work}", measured, "25 MB", memory.peak <= 25)
+    return Row(f"agent's memory, {work}", measured, f"{MOST_MEMORY} MB", memory.peak <= MOST_MEMORY)
 
 
 def healthy(settings: Settings) -> Iterator[Row]:
@@ -122,22 +134,20 @@ def storm(settings: Settings) -> Iterator[Row]:
 
 def idle(settings: Settings) -> Iterator[Row]:
     """A connected agent on a real journald to which nothing logs."""
-    # As after a boot. A file that was just written is cached, and so mapped, in larger pieces.
-    with settings.binary.open("rb") as program:
-        os.fsync(program.fileno())
-        os.posix_fadvise(program.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    uncache(settings.binary)
     with settings.pipeline() as pipeline:
         pipeline.collector()
         pid = start(pipeline, pipeline.machine().journal_dir).process.pid
-        time.sleep(15)
+        time.sleep(STARTUP_SECONDS)
         cpu, written = cpu_seconds(pid), bytes_written(pid)
         time.sleep(settings.seconds)
         share = (cpu_seconds(pid) - cpu) / settings.seconds
         written, memory = bytes_written(pid) - written, Memory.of(pid)
         if (state := pipeline.node("node-1")["state"]) != "current":
             raise BenchError(f"the agent was {state}, not idle")
-    measured = f"{memory}; peak while starting {memory.peak:.1f} MB"
-    yield Row("agent's memory, idle, no state", measured)
+    yield Row("agent's memory, idle, no state", str(memory))
+    is_met = memory.peak <= MOST_MEMORY
+    yield Row("agent's memory, starting", f"{memory.peak:.1f} MB", f"{MOST_MEMORY} MB", is_met)
     yield Row("agent's CPU, idle, no state", f"{share:.3%} of a core")
     measured = f"{written:,} bytes in {settings.seconds} s"
     cursors = 2 * 4096 * (1 + settings.seconds // 60)

@@ -113,7 +113,9 @@ impl Metrics {
             for (total, kind) in
                 status.sightings.iter_mut().zip([Kind::Fault, Kind::Success, Kind::Change])
             {
-                let of_kind = events.iter().filter(|event| event.signal.kind == kind);
+                // A template stands for a line that was not recognised, or repeats one that was.
+                let of_kind =
+                    events.iter().filter(|it| it.signal.kind == kind && !it.is_template());
                 *total += of_kind.map(|event| event.count).sum::<u64>();
             }
         });
