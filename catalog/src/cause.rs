@@ -60,6 +60,8 @@ pub struct Cause {
     /// Whether it is only a node's own stop or silence, which is expected of one that Kubernetes
     /// says is drained or deleted.
     pub excused_by_drain: bool,
+    /// Whether an ordinary restart of a server of the control plane shows it for a while.
+    pub excused_by_restart: bool,
     /// Whether load can cause it, so that its incident names the client behind most slow requests.
     pub names_clients: bool,
     /// The facts that checks of a node's state give it.
@@ -218,6 +220,7 @@ impl Default for Cause {
             stops: false,
             generic: false,
             excused_by_drain: false,
+            excused_by_restart: false,
             names_clients: false,
             state_facts: Vec::new(),
             breaks: Vec::new(),

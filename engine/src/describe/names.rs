@@ -6,7 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use firstfault_catalog::{Names, SAMPLED, VARIANT, list};
 
 use crate::address::{ip_of, is_loopback};
-use crate::episode::Episode;
 use crate::fault::{Fault, other_end};
 use crate::memory::Memory;
 
@@ -68,13 +67,13 @@ pub(super) fn names(faults: &[&Fault<'_>], nodes: &BTreeSet<&str>) -> Names {
     if fault.blame.is_on_server && nodes.iter().any(|node| !node.is_empty()) {
         add("servers", &phrase(nodes));
     }
-    let severity = |it: &Episode<'_>| it.attributes().severity.unwrap_or(fault.cause.severity);
-    let worst = episodes.iter().map(|it| severity(it)).max();
+    let worst = episodes.iter().map(|it| it.severity(fault.cause)).max();
     for episode in &episodes {
         add("subject", &episode.key.subject);
         add("component", &episode.key.component);
         // A mild form of the cause does not speak for a fault that has a worse one too.
-        let may_speak = |name: &str| name != VARIANT || Some(severity(episode)) == worst;
+        let may_speak =
+            |name: &str| name != VARIANT || Some(episode.severity(fault.cause)) == worst;
         for (name, values) in episode.track.facts.iter().filter(|(name, _)| may_speak(name)) {
             values.iter().for_each(|value| add(name, value));
         }

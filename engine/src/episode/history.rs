@@ -4,6 +4,7 @@ use firstfault_anatomy::anatomy;
 use firstfault_catalog::{Cause, Depth, Lasts, Recovery, signal};
 use firstfault_model::{Form, ResolutionReason, State, Strength};
 
+use super::restarts::Restarts;
 use super::successes::{Success, successes};
 use super::{Context, End, Progression, SHORTEST_LAPSE, STRAGGLE, until, vouching};
 use crate::memory::{Key, Marks, Node, Track};
@@ -15,12 +16,8 @@ const STAYS_UP: Millis = 20 * SECOND;
 const KILLS_WITHIN: Millis = 3 * SECOND;
 /// The least hold time of a symptom on a node that is coming up.
 const STARTING_HOLD: Millis = 150 * SECOND;
-/// A static pod has 30 s to stop, and its successor then has to start.
-const REPLACING_HOLD: Millis = 90 * SECOND;
 /// A boot is logged only after the units have begun to log.
 const BOOT_IS_LOGGED_WITHIN: Millis = 30 * SECOND;
-/// A changed file is noticed at the next look at it, which may be after its first effects.
-const CHANGE_IS_SEEN_WITHIN: Millis = 15 * SECOND;
 /// The events of one check's report are this close, once the collector has corrected their times.
 const SAME_REPORT: Millis = SECOND / 2;
 /// A state that is back within this time of a look that missed it was never over.
@@ -36,6 +33,7 @@ pub(super) struct History<'a> {
     /// Whatever would have shown the fault, or its end, has been seen up to this moment.
     seen_until: Option<Millis>,
     successes: Vec<Success<'a>>,
+    restarts: Restarts<'a>,
     starts: Option<&'a Times>,
     stops: Option<&'a Times>,
     exits: Option<&'a Times>,
@@ -79,6 +77,7 @@ impl<'a> History<'a> {
                 false => node.seen_until,
             },
             successes: successes(context, cause, node, key),
+            restarts: Restarts::of(marks, cause, &node.name, key),
             starts: of_component(signal::STARTED),
             stops: of_component(signal::STOPPED),
             exits: of_component(signal::EXITED),
@@ -96,6 +95,11 @@ impl<'a> History<'a> {
                 run.is_fatal |= self.is_followed_by_exit(run.seen.last);
                 let course = self.course(run, stretches.peek().copied());
                 let Some(next) = stretches.next_if(|_| course.end.is_none()) else { break course };
+                // Two short outages that were both meant do not add up to a long one.
+                let wait = self.restarts.wait(next.first, run.seen.last);
+                if let Some(wait) = wait.filter(|_| !course.has_lasted) {
+                    run.hold = run.hold.max(next.first - run.seen.first + wait);
+                }
                 (run.gap, run.seen) = (next.first - run.seen.last, run.seen.joined(next));
             };
             courses.push(course);
@@ -117,9 +121,7 @@ impl<'a> History<'a> {
         if self.track.rebuilt_from == Some(State::Open) {
             return 0;
         }
-        if self.is_planned(began) {
-            return hold.max(STARTING_HOLD);
-        }
+        let hold = hold.max(self.restarts.wait(began, Millis::MIN).unwrap_or(0));
         if self.cause.depth == Depth::Root {
             return hold;
         }
@@ -133,42 +135,7 @@ impl<'a> History<'a> {
         let was_up = signal::NODE_IS_UP.iter().filter_map(|name| last(name, "", began)).max();
         let is_coming_up = started.is_some_and(|at| began < at + STARTING_HOLD)
             && (was_up.is_none() || was_up < booted);
-        match () {
-            () if is_coming_up => hold.max(STARTING_HOLD),
-            () if self.follows_manifest_edit(began) => hold.max(REPLACING_HOLD),
-            () => hold,
-        }
-    }
-
-    /// Whether it may only show that a server's static pod is being replaced. If the edit broke
-    /// the server, that has a cause of its own.
-    fn follows_manifest_edit(&self, began: Millis) -> bool {
-        let is_servers = |file: &str| {
-            let name = file.strip_prefix('/').and_then(|it| it.strip_suffix(".yaml"));
-            let component = name.and_then(|name| anatomy().components.get(name));
-            component.is_some_and(|it| !it.layout.serves.is_empty())
-        };
-        let folders = anatomy().all(|layout| &layout.manifests);
-        let edits = folders.flat_map(|folder| self.marks.with_prefix(signal::FILE_CHANGED, folder));
-        self.cause.depth == Depth::Symptom
-            && self.cause.traits.service.is_some()
-            && edits
-                .filter(|(file, _)| is_servers(file))
-                .filter_map(|(_, mark)| mark.anywhere.last_until(began + CHANGE_IS_SEEN_WITHIN))
-                .any(|at| began < at + REPLACING_HOLD)
-    }
-
-    /// Whether a planned restart of the control plane may be all that is wrong.
-    fn is_planned(&self, began: Millis) -> bool {
-        let Some(restarts) = self.marks.get(signal::PLANNED_RESTART, "") else { return false };
-        let is_absence = self.cause.stops && self.key.subject == self.key.component;
-        let restarts = match self.cause.traits.service {
-            _ if self.cause.depth == Depth::Root && !is_absence => None,
-            Some(_) => Some(&restarts.anywhere),
-            None => restarts.by_node.get(&self.node.name),
-        };
-        let last = restarts.and_then(|times| times.last_until(began + CHANGE_IS_SEEN_WITHIN));
-        last.is_some_and(|at| began < at + STARTING_HOLD)
+        if is_coming_up { hold.max(STARTING_HOLD) } else { hold }
     }
 
     fn is_followed_by_exit(&self, moment: Millis) -> bool {

@@ -2,12 +2,13 @@
 
 mod history;
 mod recurrence;
+mod restarts;
 mod successes;
 pub(crate) mod vouching;
 
 use firstfault_anatomy::{Kind, anatomy};
 use firstfault_catalog::{Catalog, Cause};
-use firstfault_model::{Attributes, ResolutionReason, Trust};
+use firstfault_model::{Attributes, ResolutionReason, Severity, Trust};
 
 use self::history::History;
 pub(crate) use self::recurrence::LONGEST_RECURRENCE;
@@ -79,6 +80,11 @@ impl<'m> Episode<'m> {
 
     pub(crate) fn attributes(&self) -> &'m Attributes {
         &self.key.attributes
+    }
+
+    /// Its own, or else that of its `cause`.
+    pub(crate) fn severity(&self, cause: &Cause) -> Severity {
+        self.attributes().severity.unwrap_or(cause.severity)
     }
 
     /// Whether it is a line that kept coming, and that no rule took for proof.

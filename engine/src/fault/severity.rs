@@ -26,9 +26,7 @@ impl Weight {
         support: &[Episode<'_>],
         blame: &Blame<'_>,
     ) -> Self {
-        let severities = || episodes.iter().map(|episode| episode.attributes().severity);
-        let stated =
-            severities().map(|own| own.unwrap_or(cause.severity)).max().unwrap_or_default();
+        let stated = episodes.iter().map(|it| it.severity(cause)).max().unwrap_or_default();
         let stated = match () {
             () if blame.has_spare => stated.min(Severity::Warning),
             // A line about one member is only a warning, but here too many are gone.
@@ -36,7 +34,8 @@ impl Weight {
             () => stated,
         };
         // Every sighting says that there is another way, as there is past a dead mirror.
-        let has_fallback = severities().all(|own| own == Some(Severity::Warning));
+        let has_fallback =
+            episodes.iter().all(|it| it.attributes().severity == Some(Severity::Warning));
 
         let images = episodes.iter().chain(support).filter_map(|e| e.attributes().image.as_ref());
         let user = images.map(|image| image.user).max().filter(|_| cause.traits.about_images);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firstfault_catalog::signal;
 use firstfault_engine::Diagnosis;
-use firstfault_model::{Event, Kind, Role, Signal};
+use firstfault_model::{Event, Kind, Role, Signal, Terminal};
 
 use crate::cluster::{CATALOG, Cluster, at, events};
 use crate::lines::*;
@@ -43,14 +43,18 @@ fn restarts_that_go_on_or_that_follow_a_working_start_are_one() {
     }
 }
 
+fn note_change(cluster: &mut Cluster, name: &str, subject: &str) {
+    let (name, subject) = (name.to_owned(), subject.to_owned());
+    let signal = Signal { kind: Kind::Change, name, subject, ..Signal::default() };
+    let (node, last) = ("n1".to_owned(), Some(at(cluster.now)));
+    cluster.engine.observe(&Event { node, signal, last, count: 1, ..Event::default() });
+}
+
 /// `change` is the name and the subject of one that comes just before.
 fn pages_of_outage(change: Option<(&str, &str)>, seconds: i64) -> usize {
     let mut cluster = Cluster::new();
     if let Some((name, subject)) = change {
-        let (name, subject) = (name.to_owned(), subject.to_owned());
-        let signal = Signal { kind: Kind::Change, name, subject, ..Signal::default() };
-        let (node, last) = ("n1".to_owned(), Some(at(cluster.now)));
-        cluster.engine.observe(&Event { node, signal, last, count: 1, ..Event::default() });
+        note_change(&mut cluster, name, subject);
     }
     cluster.repeat(seconds, |cluster| cluster.log("n2", API_REFUSED));
     cluster.log("n1", API_READY);
@@ -75,6 +79,20 @@ fn an_edit_of_the_api_servers_manifest_pages_only_if_it_stays_away() {
 }
 
 #[test]
+fn an_edit_of_etcds_manifest_pages_only_if_it_stays_away() {
+    let pages_after = |seconds| {
+        let mut cluster = Cluster::new();
+        note_change(&mut cluster, signal::FILE_CHANGED, "/etc/kubernetes/manifests/etcd.yaml");
+        cluster.repeat(seconds, |cluster| {
+            cluster.dial("n1", Role::Etcd, "127.0.0.1:2379", Some(Terminal::Refused));
+        });
+        pages(&cluster).len()
+    };
+    assert_eq!(pages_after(70), 0);
+    assert_ne!(pages_after(110), 0);
+}
+
+#[test]
 fn the_title_names_the_address_that_stays_dead_and_not_the_server_that_was_starting() {
     let mut cluster = Cluster::new();
     cluster.repeat(15, |cluster| {
@@ -83,4 +101,16 @@ fn the_title_names_the_address_that_stays_dead_and_not_the_server_that_was_start
     cluster.dial("n1", Role::Apiserver, "192.0.2.1:6443", None);
     cluster.repeat(14, |cluster| cluster.log("n1", API_TIMES_OUT));
     assert_eq!(cluster.only().subject, "192.0.2.99:6443");
+}
+
+#[test]
+fn two_edits_whose_outages_are_each_short_do_not_page() {
+    let mut cluster = Cluster::new();
+    for _ in 0..2 {
+        note_change(&mut cluster, signal::FILE_CHANGED, "/etc/kubernetes/manifests/etcd.yaml");
+        cluster.repeat(50, |cluster| cluster.log("n2", API_REFUSED));
+        cluster.wait(45);
+    }
+    cluster.wait(300);
+    assert_eq!(pages(&cluster), NOTHING);
 }
