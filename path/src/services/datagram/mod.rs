@@ -21,6 +21,9 @@ const ICMP_NO_HOST: (u8, u8, u8) = (libc::SO_EE_ORIGIN_ICMP, 3, 1);
 const ICMP_NO_NETWORK: (u8, u8, u8) = (libc::SO_EE_ORIGIN_ICMP, 3, 0);
 const ICMP6_NO_HOST: (u8, u8, u8) = (libc::SO_EE_ORIGIN_ICMP6, 1, 3);
 const ICMP6_NO_NETWORK: (u8, u8, u8) = (libc::SO_EE_ORIGIN_ICMP6, 1, 0);
+/// The network, the host, or this traffic is "administratively prohibited".
+const ICMP_PROHIBITED: [u8; 3] = [9, 10, 13];
+const ICMP6_PROHIBITED: (u8, u8, u8) = (libc::SO_EE_ORIGIN_ICMP6, 1, 1);
 
 /// What came back.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,11 +32,19 @@ pub(super) enum Reply {
     Answer { bytes: Vec<u8>, hop_limit: i32 },
     /// Someone got the packet and declined it: a closed port, a rule, or the end of its hop limit.
     Refused,
+    /// The machine with this address declined it, in the words of a host's firewall.
+    Prohibited(Option<IpAddr>),
     /// The router with this address found no machine to give it to.
     NoHost(Option<IpAddr>),
     /// Nothing.
     #[default]
     Silence,
+}
+
+impl Reply {
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused | Self::Prohibited(_))
+    }
 }
 
 /// What became of a datagram.
@@ -49,8 +60,8 @@ pub(super) struct Delivery {
 pub(super) enum Sending {
     Plain,
     Traced,
-    /// The first router sends it back.
-    OneHop,
+    /// The router that is this many hops away sends it back.
+    Hops(u8),
 }
 
 /// A datagram on its way. Each has a port of its own, so a Service chooses a backend for each.
@@ -108,6 +119,10 @@ impl Datagram {
                 self.fate.left_for = self.fate.left_for.or(destination);
             }
             ICMP_NO_HOST | ICMP6_NO_HOST => self.fate.reply = Reply::NoHost(entry.sender),
+            ICMP6_PROHIBITED => self.fate.reply = Reply::Prohibited(entry.sender),
+            (libc::SO_EE_ORIGIN_ICMP, 3, code) if ICMP_PROHIBITED.contains(&code) => {
+                self.fate.reply = Reply::Prohibited(entry.sender);
+            }
             ICMP_NO_NETWORK | ICMP6_NO_NETWORK => {}
             (libc::SO_EE_ORIGIN_ICMP | libc::SO_EE_ORIGIN_ICMP6, ..) => {
                 self.fate.reply = Reply::Refused;
@@ -135,7 +150,7 @@ fn open(is_ipv4: bool, how: Sending) -> io::Result<UdpSocket> {
             set_option(&socket, (libc::SOL_SOCKET, libc::SO_TIMESTAMPING), stamp)?;
             set_option(&socket, (level, hop_limits), 1)?;
         }
-        Sending::OneHop => set_option(&socket, (level, hop_limit), 1)?,
+        Sending::Hops(hops) => set_option(&socket, (level, hop_limit), hops.into())?,
     }
     Ok(socket)
 }

@@ -29,6 +29,8 @@ const RULES: &str = "table inet proxy {
         type filter hook output priority 0;
         ip daddr 10.96.0.11 reject
         ip6 daddr fd96::11 reject
+        ip daddr 10.96.0.15 reject with icmp host-prohibited
+        ip6 daddr fd96::15 reject with icmpx admin-prohibited
     }
 }";
 
@@ -54,6 +56,7 @@ fn a_datagram_shows_what_the_nodes_rules_did_with_it() {
             Delivery { left_for: None, reply: Reply::Refused }
         );
         assert!(matches!(send(13).wait(now() + patience).reply, Reply::NoHost(Some(_))));
+        assert!(matches!(send(15).wait(now() + patience).reply, Reply::Prohibited(Some(_))));
 
         let own: IpAddr = own.parse().unwrap();
         let closed = Delivery { left_for: Some(own), reply: Reply::Refused };

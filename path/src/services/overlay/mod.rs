@@ -1,4 +1,5 @@
-//! Tests the VXLAN overlay to a few other nodes, with one packet of its full size for each.
+//! Tests the VXLAN overlay to a few other nodes, with one packet of its full size for each, and
+//! one that it must forward.
 
 mod network;
 mod peers;
@@ -17,15 +18,20 @@ use firstfault_state::{CannotTell, Check, Condition, Machine, Mode};
 use jiff::Timestamp;
 
 use self::network::Network;
-use self::peers::{Peer, Peers};
+use self::peers::{Overlap, Peer, Peers};
 use self::watch::{Finding, Watch};
 use super::{PERIOD, SUSPICIOUS_PERIOD, is_in_cluster};
+use crate::netlink::{Link, Prefix};
 
 const PEER: &str = "peer";
+const GATEWAY: &str = "gateway";
+const PODS: &str = "pods";
 
 #[derive(Default)]
 pub(super) struct Overlay {
     peers: Option<Peers>,
+    /// The peer that had no route before the agent restarted, until the tables are opened.
+    unrouted_earlier: Option<Peer>,
     watches: Watches,
     was_node: bool,
     is_suspicious: bool,
@@ -43,6 +49,7 @@ impl Check for Overlay {
     fn resume(&mut self, earlier: &[Condition]) {
         let peers = earlier.iter().filter_map(|it| it.facts.get(PEER)?.parse().ok());
         self.watches.failed_earlier = peers.collect();
+        self.unrouted_earlier = earlier.iter().find_map(unrouted_peer);
     }
 
     fn run(&mut self, machine: &Machine, now: Timestamp) -> Result<Vec<Condition>, CannotTell> {
@@ -61,11 +68,14 @@ impl Overlay {
         }
         let peers = match &mut self.peers {
             Some(peers) => peers,
-            none => none.insert(Peers::open()?),
+            none => none.insert(Peers::open(self.unrouted_earlier.take())?),
         };
         let watched = peers.watched()?.to_vec();
         if let Some(peer) = peers.unrouted().filter(|_| is_in_cluster(machine)) {
             return Ok(vec![routes_lost(peer, now)]);
+        }
+        if let Some(overlap) = peers.overlap.as_ref().filter(|_| is_in_cluster(machine)) {
+            return Ok(vec![overlapped(overlap, now)]);
         }
         // `kubeadm reset` leaves the link and its routes.
         self.was_node = !watched.is_empty() && (self.was_node || is_in_cluster(machine));
@@ -104,9 +114,9 @@ impl Watches {
             false => known.remove(&peer.gateway).unwrap_or_default(),
         };
         let mut watches: Vec<_> = peers.iter().map(|it| (it, watch(it))).collect();
-        let outcome =
-            test(network, watches.iter_mut().filter(|it| it.1.is_due(now)).collect(), now);
-        let found = watches.iter().filter_map(|(peer, it)| Some((*peer, it.finding?))).collect();
+        let due = watches.iter_mut().filter(|it| it.1.is_due(now)).collect();
+        let outcome = test(network, due, now).and_then(|()| test_forwarding(network, &mut watches));
+        let found = watches.iter().filter_map(|(peer, it)| Some((*peer, it.finding()?))).collect();
         self.all.extend(watches.into_iter().map(|(peer, watch)| (peer.gateway, watch)));
         outcome.map(|()| found)
     }
@@ -132,28 +142,59 @@ fn test(network: &impl Network, due: Vec<&mut (&Peer, Watch)>, now: Timestamp) -
     })
 }
 
-fn routes_lost(Peer { node, pods, link, .. }: &Peer, since: Timestamp) -> Condition {
+fn test_forwarding(network: &impl Network, watches: &mut [(&Peer, Watch)]) -> io::Result<()> {
+    let peers: Vec<_> = watches.iter().map(|(peer, _)| *peer).collect();
+    for ((_, watch), is_prohibited) in watches.iter_mut().zip(network.prohibits_forwarding(&peers)?)
+    {
+        watch.note_forwarding(is_prohibited);
+    }
+    Ok(())
+}
+
+/// The peer of an `earlier` [`routes_lost`], whose link is not known yet.
+fn unrouted_peer(earlier: &Condition) -> Option<Peer> {
+    let fact = |name| earlier.facts.get(name).map(String::as_str);
+    let (ip, length) = fact(PODS)?.split_once('/')?;
+    Some(Peer {
+        node: fact(PEER)?.parse().ok()?,
+        gateway: fact(GATEWAY)?.parse().ok()?,
+        pods: Prefix { ip: ip.parse().ok()?, length: length.parse().ok()? },
+        link: Link { name: earlier.subject.clone(), ..Link::default() },
+    })
+}
+
+fn routes_lost(Peer { node, gateway, pods, link }: &Peer, since: Timestamp) -> Condition {
     let text = format!("{} has no routes left, such as the one to {pods} on {node}", link.name);
-    Condition { since: Some(since), ..Condition::new("net.overlay-routes-lost", &link.name, text) }
+    let condition = Condition::new("net.overlay-routes-lost", &link.name, text);
+    let condition = condition.with(PEER, node).with(GATEWAY, gateway).with(PODS, pods);
+    Condition { since: Some(since), ..condition }
+}
+
+fn overlapped(Overlap { link, network, node, pods }: &Overlap, since: Timestamp) -> Condition {
+    let text = format!("The route to {network} on {link} hides part of {pods} on {node}");
+    let condition = Condition::new("net.pod-range-overlap", link, text).with("network", network);
+    Condition { since: Some(since), ..condition.with(PODS, pods).with(PEER, node) }
 }
 
 fn condition(peer: &Peer, finding: Finding, since: Timestamp) -> Condition {
-    let Peer { node, link, .. } = peer;
+    let Peer { node, pods, link, .. } = peer;
     let (name, mtu, port) = (&link.name, link.mtu, link.vxlan.map_or(0, |vxlan| vxlan.port));
+    let target = Target { role: Role::Kubelet, address: SocketAddr::new(*node, port).to_string() };
     let condition = match finding {
         Finding::Blocked => {
             let text = format!("{node} answers directly, but not through {name} (UDP port {port})");
-            Condition::new("net.overlay-blocked", name, text)
+            Condition::new("net.overlay-blocked", name, text).with("port", port).on_path_to(target)
         }
         Finding::TooLarge { largest } => {
             let text =
                 format!("Through {name}, {node} answers small packets, but none of {mtu} bytes");
-            Condition::new("net.overlay-mtu", name, text)
-                .with("mtu", mtu)
-                .with_some("largest", largest)
+            let condition = Condition::new("net.overlay-mtu", name, text).with("port", port);
+            condition.with("mtu", mtu).with_some("largest", largest).on_path_to(target)
+        }
+        Finding::NotForwarded => {
+            let text = format!("{node} answers a packet for its pods in {pods}: prohibited");
+            Condition::new("net.forwarding-rejected", name, text).at_server(target)
         }
     };
-    let target = Target { role: Role::Kubelet, address: SocketAddr::new(*node, port).to_string() };
-    let condition = condition.with("port", port).with(PEER, node).on_path_to(target);
-    Condition { since: Some(since), ..condition }
+    Condition { since: Some(since), ..condition.with(PEER, node) }
 }

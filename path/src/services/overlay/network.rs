@@ -1,4 +1,4 @@
-//! The questions that the test of the overlay puts to the network. None of them reaches a pod.
+//! The questions that the test of the overlay puts to the network. None needs a pod's answer.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -14,6 +14,8 @@ use crate::services::{KUBELET_PORT, timeout};
 /// traceroute's, on which nothing listens.
 const CLOSED_PORT: u16 = 33434;
 const TIMEOUT: Duration = Duration::from_millis(500);
+/// A healthy peer gives no answer, so each look waits this long.
+const PROHIBITION_TIMEOUT: Duration = Duration::from_millis(200);
 /// A packet that any path carries.
 pub(super) const SMALL: u32 = 64;
 
@@ -31,6 +33,8 @@ pub(super) enum Echo {
 pub(super) trait Network: Sync {
     /// Sends a packet of each size to its peer, all at once, and says which were answered.
     fn echo(&self, packets: &[(&Peer, Echo, u32)]) -> io::Result<Vec<bool>>;
+    /// Sends a packet that each peer must forward, and says whose firewall prohibits that.
+    fn prohibits_forwarding(&self, peers: &[&Peer]) -> io::Result<Vec<bool>>;
     /// Whether the peer's kubelet's port answers through the overlay. No limit on ICMP holds for it.
     fn has_tcp(&self, peer: &Peer) -> io::Result<bool>;
     /// Whether the peer answers outside the overlay, and is still a node.
@@ -43,11 +47,23 @@ impl Network for Machine {
     fn echo(&self, packets: &[(&Peer, Echo, u32)]) -> io::Result<Vec<bool>> {
         let send = |&(peer, echo, size): &(&Peer, Echo, u32)| match echo {
             Echo::ClosedPort => send(peer.gateway, size, Sending::Plain),
-            Echo::Expiry => send(pod_of(peer), size, Sending::OneHop),
+            Echo::Expiry => send(pod_of(peer), size, Sending::Hops(1)),
         };
         let sent = packets.iter().map(send).collect::<io::Result<Vec<_>>>()?;
         let deadline = Instant::now() + timeout(self, TIMEOUT);
-        Ok(sent.into_iter().map(|it| it.wait(deadline).reply == Reply::Refused).collect())
+        Ok(sent.into_iter().map(|it| it.wait(deadline).reply.is_refusal()).collect())
+    }
+
+    fn prohibits_forwarding(&self, peers: &[&Peer]) -> io::Result<Vec<bool>> {
+        // A peer with no pods yet may pass it on to its gateway, where it then ends.
+        let send = |peer: &&Peer| send(last_pod_of(peer), SMALL, Sending::Hops(2));
+        let sent = peers.iter().map(send).collect::<io::Result<Vec<_>>>()?;
+        let deadline = Instant::now() + timeout(self, PROHIBITION_TIMEOUT);
+        let is_prohibited = |(sent, peer): (Datagram, &&Peer)| {
+            let reply = sent.wait(deadline).reply;
+            [peer.node, peer.gateway].into_iter().any(|ip| reply == Reply::Prohibited(Some(ip)))
+        };
+        Ok(sent.into_iter().zip(peers).map(is_prohibited).collect())
     }
 
     fn has_tcp(&self, peer: &Peer) -> io::Result<bool> {
@@ -62,7 +78,7 @@ impl Network for Machine {
             // Many firewalls open that port only to the control plane.
             Connect::Unanswered => {
                 let deadline = Instant::now() + timeout(self, TIMEOUT);
-                send(peer.node, SMALL, Sending::Plain)?.wait(deadline).reply == Reply::Refused
+                send(peer.node, SMALL, Sending::Plain)?.wait(deadline).reply.is_refusal()
             }
         })
     }
@@ -87,4 +103,17 @@ fn pod_of(peer: &Peer) -> IpAddr {
         IpAddr::V6(first) => Ipv6Addr::from_bits(first.to_bits() | 2).into(),
     };
     if peer.pods.contains(pod) { pod } else { peer.pods.ip }
+}
+
+/// The address that the peer gives to a pod last, and so is nearly always free.
+fn last_pod_of(Peer { pods, .. }: &Peer) -> IpAddr {
+    let length = pods.length.into();
+    match pods.ip {
+        IpAddr::V4(first) => {
+            Ipv4Addr::from_bits(first.to_bits() | u32::MAX.unbounded_shr(length) & !1).into()
+        }
+        IpAddr::V6(first) => {
+            Ipv6Addr::from_bits(first.to_bits() | u128::MAX.unbounded_shr(length) & !1).into()
+        }
+    }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use firstfault_anatomy::anatomy;
 
 use super::ring;
-use crate::netlink::{Link, Prefix, Route, Rtnetlink, Socket};
+use crate::netlink::{Link, Prefix, Route, RouteKind, Rtnetlink, Socket};
 
 const ROUTE_CHANGES: [u32; 2] = [libc::RTNLGRP_IPV4_ROUTE, libc::RTNLGRP_IPV6_ROUTE];
 /// Reading the tables costs more for each peer, so it is done that much more rarely.
@@ -28,6 +28,15 @@ pub(super) struct Peer {
     pub(super) link: Link,
 }
 
+/// Another link's own network, inside the range of a peer's pods.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Overlap {
+    pub(super) link: String,
+    pub(super) network: Prefix,
+    pub(super) node: IpAddr,
+    pub(super) pods: Prefix,
+}
+
 /// The peers that this node watches.
 pub(super) struct Peers {
     tables: Rtnetlink,
@@ -37,16 +46,18 @@ pub(super) struct Peers {
     watched: Vec<Peer>,
     /// Those that were watched until their link lost all its routes, and that it still knows.
     unrouted: Vec<Peer>,
+    pub(super) overlap: Option<Overlap>,
     has_changed: bool,
     /// When the tables were read, and how many peers they had.
     read: Option<(Instant, usize)>,
 }
 
 impl Peers {
-    pub(super) fn open() -> io::Result<Self> {
-        let (changes, links, watched, unrouted, has_changed, read) = Default::default();
-        let tables = Rtnetlink::open()?;
-        Ok(Self { tables, changes, links, watched, unrouted, has_changed, read })
+    /// Only its lost route told of a peer's pods, so one that was `unrouted` must be given.
+    pub(super) fn open(unrouted: Option<Peer>) -> io::Result<Self> {
+        let (changes, links, watched, overlap, has_changed, read) = Default::default();
+        let (tables, unrouted) = (Rtnetlink::open()?, Vec::from_iter(unrouted));
+        Ok(Self { tables, changes, links, watched, unrouted, overlap, has_changed, read })
     }
 
     pub(super) fn watched(&mut self) -> io::Result<&[Peer]> {
@@ -54,12 +65,12 @@ impl Peers {
         if links != self.links {
             let subscribe = || Socket::subscribe(None, &ROUTE_CHANGES);
             self.changes = (!links.is_empty()).then(subscribe).transpose()?;
-            (self.links, self.watched, self.read) = (links, Vec::new(), None);
-            self.unrouted.clear();
+            (self.links, self.watched, self.overlap, self.read) = (links, Vec::new(), None, None);
         }
+        self.unrouted.retain(|peer| self.links.iter().any(|it| it.name == peer.link.name));
         self.note_changes();
-        // A node that leaves now changes no route.
-        self.has_changed |= !self.unrouted.is_empty();
+        // A node that leaves now changes no route, and a link that is deleted reports none.
+        self.has_changed |= !self.unrouted.is_empty() || self.overlap.is_some();
         let is_due = self.read.is_none_or(|(read, count)| {
             let pause = PAUSE_PER_PEER * u32::try_from(count).unwrap_or(u32::MAX);
             read.elapsed() >= if self.has_changed { pause } else { pause.max(LONGEST_UNREAD) }
@@ -96,7 +107,9 @@ impl Peers {
 
     fn note_changes(&mut self) {
         let Some(changes) = &mut self.changes else { return };
-        let is_ours = |route: Route| self.links.iter().any(|it| Some(it.index) == route.link);
+        let is_ours = |route: Route| {
+            is_links_own(&route) || self.links.iter().any(|it| Some(it.index) == route.link)
+        };
         loop {
             self.has_changed |= match changes.receive() {
                 Ok(messages) => messages.filter_map(|it| Route::parse(it.body)).any(is_ours),
@@ -113,6 +126,7 @@ impl Peers {
         let routes = self.tables.routes()?;
         let (neighbours, forwarding) = (self.tables.neighbours()?, self.tables.forwarding()?);
         let (mut watched, mut unrouted, mut count) = (Vec::new(), Vec::new(), 0);
+        self.overlap = None;
         for link in &self.links {
             let on_link = routes.iter().filter(|route| route.link == Some(link.index));
             let pods: HashMap<_, _> =
@@ -121,8 +135,9 @@ impl Peers {
             let nodes: HashMap<_, _> = on_link.filter_map(|it| Some((it.mac?, it.ip))).collect();
             if pods.is_empty() {
                 // The add-on removes this entry too when a node leaves.
-                let is_known =
-                    |it: &&Peer| it.link == *link && nodes.values().any(|ip| *ip == it.node);
+                let is_known = |it: &&Peer| {
+                    it.link.name == link.name && nodes.values().any(|ip| *ip == it.node)
+                };
                 unrouted
                     .extend(self.watched.iter().chain(&self.unrouted).filter(is_known).cloned());
             }
@@ -133,6 +148,17 @@ impl Peers {
                 })
                 .collect();
             count += peers.len();
+            let mut others =
+                routes.iter().filter(|it| is_links_own(it) && it.link != Some(link.index));
+            self.overlap = self.overlap.take().or_else(|| {
+                others.find_map(|Route { destination: network, link, .. }| {
+                    let &(node, _, pods) = peers.values().find(|(_, _, pods)| {
+                        network.length > pods.length && pods.contains(network.ip)
+                    })?;
+                    let link = self.tables.link((*link)?).ok()?.name;
+                    Some(Overlap { link, network: *network, node, pods })
+                })
+            });
             let chosen = link.mac.map(|own| ring::watched(own, peers.keys().copied()));
             watched.extend(chosen.iter().flatten().map(|mac| {
                 let (node, gateway, pods) = peers[mac];
@@ -143,4 +169,11 @@ impl Peers {
         (self.read, self.has_changed) = (Some((Instant::now(), count)), false);
         Ok(())
     }
+}
+
+/// Whether it leads to a link's own network. A route to one address may be to a pod that borrowed it.
+fn is_links_own(route: &Route) -> bool {
+    let one_address = if route.destination.ip.is_ipv4() { 32 } else { 128 };
+    (route.table, route.kind, route.gateway) == (Route::MAIN_TABLE, RouteKind::Unicast, None)
+        && route.destination.length < one_address
 }

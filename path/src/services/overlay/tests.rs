@@ -1,5 +1,7 @@
 //! One peer behind a simulated network, and the kernel's own tables.
 
+use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use jiff::SignedDuration;
@@ -7,16 +9,18 @@ use jiff::SignedDuration;
 use super::network::Echo;
 use super::*;
 use crate::namespace::{feed, ip, private_network};
-use crate::netlink::{Link, Prefix};
 
 struct Path {
     /// The largest packet that the overlay carries.
     carries: u32,
     filtered: Vec<Echo>,
+    prohibits_forwarding: bool,
     has_tcp: bool,
     is_live_node: bool,
     others_arrive: bool,
     sent: AtomicU64,
+    /// How many ICMP errors the peer may send for each of the next bursts. Then there is no limit.
+    limits: Mutex<VecDeque<usize>>,
 }
 
 impl Network for Path {
@@ -24,7 +28,17 @@ impl Network for Path {
         self.sent.fetch_add(packets.len() as u64, Relaxed);
         let passes =
             |(_, echo, size): &(_, _, u32)| *size <= self.carries && !self.filtered.contains(echo);
-        Ok(packets.iter().map(passes).collect())
+        let mut left = self.limits.lock().unwrap().pop_front().unwrap_or(usize::MAX);
+        let is_answered = |passes: bool| {
+            let is_answered = passes && left > 0;
+            left -= usize::from(is_answered);
+            is_answered
+        };
+        Ok(packets.iter().map(passes).map(is_answered).collect())
+    }
+
+    fn prohibits_forwarding(&self, peers: &[&Peer]) -> io::Result<Vec<bool>> {
+        Ok(vec![self.prohibits_forwarding; peers.len()])
     }
 
     fn has_tcp(&self, _: &Peer) -> io::Result<bool> {
@@ -51,10 +65,12 @@ impl Node {
         let path = Path {
             carries: 1450,
             filtered: Vec::new(),
+            prohibits_forwarding: false,
             has_tcp: true,
             is_live_node: true,
             others_arrive: false,
             sent: AtomicU64::default(),
+            limits: Mutex::default(),
         };
         Self { path, watches: Watches::default(), now: Timestamp::UNIX_EPOCH }
     }
@@ -139,12 +155,28 @@ fn the_loss_of_only_large_packets_is_the_mtu() {
 }
 
 #[test]
-#[ignore = "needs root"]
-fn peers_are_read_from_the_kernel_and_follow_its_routes() {
+fn a_limit_on_the_peers_icmp_errors_is_never_taken_for_the_mtu() {
+    let (mut node, mut random) = (Node::healthy(), fastrand::Rng::with_seed(1));
+    node.path.limits = Mutex::new((0..1000).map(|_| random.usize(..2)).collect());
+    node.expect(None, 1600);
+}
+
+#[test]
+fn a_firewall_that_prohibits_forwarding_is_named_until_it_has_stopped_for_some_looks() {
+    let mut node = Node::healthy();
+    node.path.prohibits_forwarding = true;
+    node.expect(Some(Finding::NotForwarded), 80);
+    node.path.prohibits_forwarding = false;
+    node.expect(Some(Finding::NotForwarded), 16);
+    node.expect(None, 80);
+}
+
+/// In a new network namespace, as Flannel sets them up.
+fn nine_peers() -> Peers {
     private_network();
     ip("link add flannel.1 address 02:00:00:00:00:ff type vxlan id 1 dstport 8472 nolearning
         link set flannel.1 up");
-    let mut peers = Peers::open().unwrap();
+    let mut peers = Peers::open(None).unwrap();
     assert_eq!(peers.watched().unwrap(), []);
     for number in 1..=9 {
         let (gateway, mac) = (format!("10.244.{number}.0"), format!("02:00:00:00:00:0{number}"));
@@ -155,6 +187,31 @@ fn peers_are_read_from_the_kernel_and_follow_its_routes() {
              route add {gateway}/24 via {gateway} dev flannel.1 onlink"
         ));
     }
+    peers
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_links_network_inside_a_peers_range_is_an_overlap_and_a_single_pod_or_a_wider_one_is_not() {
+    nine_peers();
+    let overlap = || {
+        let mut peers = Peers::open(None).unwrap();
+        peers.watched().unwrap();
+        peers.overlap.map(|it| format!("{} {} {}", it.link, it.network, it.node))
+    };
+    ip("link add other type veth peer name far
+        link set other up
+        address add 10.0.0.1/8 dev other
+        route add 10.244.3.7/32 dev other");
+    assert_eq!(overlap(), None);
+    ip("address add 10.244.4.129/25 dev other");
+    assert_eq!(overlap().unwrap(), "other 10.244.4.128/25 10.0.0.4");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn peers_are_read_from_the_kernel_and_follow_its_routes() {
+    let mut peers = nine_peers();
     let before = peers.watched().unwrap().to_vec();
     assert_eq!(before.len(), ring::WATCHED);
     for peer in &before {
@@ -174,6 +231,12 @@ fn peers_are_read_from_the_kernel_and_follow_its_routes() {
     assert!(!peers.still_has(&before[1]));
     assert_eq!(peers.watched().unwrap(), []);
     assert_eq!(peers.unrouted(), Some(&before[1]));
+
+    // The agent restarts.
+    let earlier = unrouted_peer(&routes_lost(&before[1], Timestamp::UNIX_EPOCH));
+    let mut peers = Peers::open(earlier).unwrap();
+    assert_eq!(peers.watched().unwrap(), []);
+    assert_eq!(peers.unrouted().map(|it| it.pods), Some(before[1].pods));
 
     // The nodes leave the cluster.
     let leave =

@@ -1,6 +1,7 @@
 //! What is known of the overlay to one peer, and why a packet to it went unanswered.
 
 use std::io;
+use std::iter::repeat_n;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -14,6 +15,8 @@ const STARTING: SignedDuration = SignedDuration::from_mins(2);
 const TCP_ONLY_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 /// So many full packets must be lost in a row. Loss that spares small ones is then no chance.
 const LARGE_TRIES: usize = 3;
+/// A peer sends only so many ICMP errors, so a prohibition is over after this many looks with none.
+const LOOKS_TO_CLEAR: u8 = 3;
 /// The precision of the search for the largest packet, in bytes.
 const STEP: u32 = 50;
 
@@ -23,6 +26,8 @@ pub(super) enum Finding {
     Blocked,
     /// Small packets pass, and those of the overlay's MTU do not. `largest` passes.
     TooLarge { largest: Option<u32> },
+    /// Packets reach the peer, and its firewall will not forward them to its pods.
+    NotForwarded,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -43,7 +48,9 @@ enum PeerState {
 pub(super) struct Watch {
     /// The way that it last answered.
     pub(super) echo: Echo,
-    pub(super) finding: Option<Finding>,
+    finding: Option<Finding>,
+    /// For how many more looks the last prohibition counts.
+    prohibited_for: u8,
     standing: PeerState,
     paused_until: Option<Timestamp>,
 }
@@ -52,6 +59,15 @@ impl Watch {
     /// Of a peer whose silence is known to be a fault.
     pub(super) fn proven() -> Self {
         Self { standing: PeerState::Proven, ..Self::default() }
+    }
+
+    pub(super) fn finding(&self) -> Option<Finding> {
+        self.finding.or((self.prohibited_for > 0).then_some(Finding::NotForwarded))
+    }
+
+    pub(super) fn note_forwarding(&mut self, is_prohibited: bool) {
+        self.prohibited_for =
+            if is_prohibited { LOOKS_TO_CLEAR } else { self.prohibited_for.saturating_sub(1) };
     }
 
     pub(super) fn is_due(&self, now: Timestamp) -> bool {
@@ -92,12 +108,14 @@ impl Watch {
 
     fn test_size(&self, network: &impl Network, peer: &Peer) -> io::Result<Option<Finding>> {
         let passes = |size| Ok::<_, io::Error>(network.echo(&[(peer, self.echo, size)])? == [true]);
-        if network.echo(&[(peer, self.echo, peer.link.mtu); LARGE_TRIES])?.contains(&true) {
-            return Ok(None);
-        }
-        // The peer may have run out of the ICMP errors that it sends in a second.
-        if !passes(SMALL)? {
-            return Ok(self.finding.filter(|it| *it != Finding::Blocked));
+        // A peer sends only so many ICMP errors in a second, and the first packets get them. So an
+        // answer to the last, small one shows that the full ones did not arrive.
+        let sizes = repeat_n(peer.link.mtu, LARGE_TRIES).chain([SMALL]);
+        let answers = network.echo(&Vec::from_iter(sizes.map(|size| (peer, self.echo, size))))?;
+        match answers.iter().position(|is_answered| *is_answered) {
+            Some(LARGE_TRIES) => {}
+            Some(_) => return Ok(None),
+            None => return Ok(self.finding.filter(|it| *it != Finding::Blocked)),
         }
         Ok(Some(match self.finding {
             Some(known @ Finding::TooLarge { .. }) => known,

@@ -11,11 +11,15 @@ use jiff::{SignedDuration, Timestamp};
 const USUAL_DOMAIN: &str = "cluster.local";
 /// A node that booted or joined this recently may still wait for its images.
 const STARTING: SignedDuration = SignedDuration::from_mins(5);
+/// How well the start of a process is known.
+const START_PRECISION: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Config {
     pub(super) dns: Option<IpAddr>,
     pub(super) domain: String,
+    /// Whether the kubelet has started since its files were written.
+    pub(super) is_loaded: bool,
     /// Until then, what has never worked is no fault.
     pub(super) starting_until: Timestamp,
 }
@@ -35,13 +39,20 @@ impl Config {
         let domain = flag("cluster-domain").or_else(named).filter(|it| !it.is_empty());
 
         let written = paths.iter().filter_map(|path| files.metadata(path).ok()?.modified().ok());
-        let written = written.filter_map(|time| Timestamp::try_from(time).ok());
+        let written = written.filter_map(|time| Timestamp::try_from(time).ok()).max();
+        let age = kubelet.and_then(|it| it.process.as_ref()?.age(&machine.kernel));
         let booted = now - uptime(&machine.kernel).unwrap_or_default();
         Self {
             dns: dns.and_then(|address| address.trim().parse().ok()),
             domain: domain.unwrap_or(USUAL_DOMAIN).to_owned(),
-            starting_until: written.fold(booted, Ord::max).min(now) + STARTING,
+            is_loaded: age.is_some_and(|age| written <= Some(now - age + START_PRECISION)),
+            starting_until: written.into_iter().fold(booted, Ord::max).min(now) + STARTING,
         }
+    }
+
+    /// A name that the cluster's DNS always has.
+    pub(super) fn api_name(&self) -> String {
+        format!("kubernetes.default.svc.{}", self.domain)
     }
 }
 

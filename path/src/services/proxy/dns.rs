@@ -63,7 +63,7 @@ impl DnsService {
         (service, config): (IpAddr, &Config),
         now: Timestamp,
     ) -> io::Result<Option<Finding>> {
-        let name = format!("kubernetes.default.svc.{}", config.domain);
+        let name = config.api_name();
         let is_suspect = self.last.is_some_and(|(it, _)| !matches!(it, Finding::NoUpstream(_)));
         let mut queries = network.ask(service, &vec![name.clone(); usize::from(!is_suspect)])?;
         let is_answered = queries.iter().all(|query| query.answer.is_some());
@@ -138,7 +138,7 @@ impl DnsService {
         if is_loss && proxy.is_stuck(network) {
             return Ok(Some(Finding::ProxyStuck(dead.first().copied())));
         }
-        if all_left_for(queries, None) && failed.iter().all(|it| it.fate.reply == Reply::Refused) {
+        if all_left_for(queries, None) && failed.iter().all(|it| it.fate.reply.is_refusal()) {
             return Ok(Some(match self.last {
                 // Its readiness probe has caught up. The cause is the same.
                 Some((down @ Finding::Down { has_spare: false, .. }, since))

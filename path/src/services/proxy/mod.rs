@@ -4,6 +4,7 @@ mod api;
 mod config;
 mod dns;
 mod finding;
+mod former;
 mod health;
 mod network;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use self::api::ApiService;
 use self::config::Config;
 use self::dns::DnsService;
 use self::finding::DnsFinding;
+use self::former::FormerDns;
 use self::health::Proxy;
 use self::network::Network;
 use super::{PERIOD, SUSPICIOUS_PERIOD, is_in_cluster};
@@ -86,8 +88,9 @@ impl Check for Services {
 impl Services {
     fn configure(&mut self, config: Option<Config>) {
         let dns = config.as_ref().map(|it| it.dns);
-        if self.config.as_ref().is_some_and(|before| Some(before.dns) != dns) {
-            self.tests = Tests::default();
+        if let Some(before) = self.config.as_ref().filter(|before| Some(before.dns) != dns) {
+            let former = self.tests.former_after(before).filter(|_| config.is_some());
+            self.tests = Tests { former, ..Tests::default() };
         }
         self.config = config;
     }
@@ -98,10 +101,17 @@ struct Tests {
     proxy: Proxy,
     dns: DnsService,
     api: ApiService,
+    former: Option<FormerDns>,
 }
 
 impl Tests {
+    /// The last `clusterDNS` that worked, once the one in `config` is replaced.
+    fn former_after(&self, config: &Config) -> Option<FormerDns> {
+        config.dns.filter(|_| self.dns.has_worked).map(FormerDns).or(self.former)
+    }
+
     fn resume(&mut self, earlier: &[Condition]) {
+        self.former = earlier.iter().find_map(FormerDns::of);
         for condition in earlier {
             // Only the API's Service is named with its port.
             if condition.subject.parse::<SocketAddr>().is_ok() {
@@ -119,6 +129,11 @@ impl Tests {
         api: Option<SocketAddr>,
         now: Timestamp,
     ) -> io::Result<Vec<Condition>> {
+        if let Some(former) = self.former.filter(|_| !self.dns.has_worked)
+            && let Some(wrong) = former.look(network, config)?
+        {
+            return Ok(vec![wrong]);
+        }
         let dns = match config.dns {
             Some(service) => {
                 self.dns.look(network, &mut self.proxy, (service, config), now)?.zip(config.dns)

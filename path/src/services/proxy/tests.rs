@@ -17,6 +17,7 @@ const fn ip(octets: [u8; 4]) -> IpAddr {
 }
 
 const DNS: IpAddr = ip([10, 96, 0, 10]);
+const NO_SERVICE: IpAddr = ip([10, 96, 0, 53]);
 const LOCAL: IpAddr = ip([10, 244, 0, 2]);
 const REMOTE: IpAddr = ip([10, 244, 1, 2]);
 
@@ -46,7 +47,7 @@ impl Network for Cluster {
         self.sent.set(self.sent.get() + names.len());
         let failed = |left_for, reply| Query { fate: Delivery { left_for, reply }, answer: None };
         let ask = |name: &String| {
-            let Some(backends) = &self.backends else {
+            let Some(backends) = self.backends.as_ref().filter(|_| server != NO_SERVICE) else {
                 return failed(Some(server), Reply::Silence);
             };
             let asked = backends.iter().find(|(address, _)| *address == server);
@@ -110,7 +111,8 @@ impl Node {
             sent: Cell::default(),
         };
         let now = Timestamp::UNIX_EPOCH;
-        let config = Config { dns: Some(DNS), domain: "cluster.local".into(), starting_until: now };
+        let domain = "cluster.local".into();
+        let config = Config { dns: Some(DNS), domain, is_loaded: true, starting_until: now };
         Self { cluster, tests: Tests::default(), config, now }
     }
 
@@ -288,4 +290,17 @@ fn the_kubelets_config_is_read_as_people_save_it() {
     let config = Config::read(&machine, Timestamp::now());
     assert_eq!((config.dns, config.domain.as_str()), (Some(DNS), "k.test"));
     assert!(config.starting_until > Timestamp::now());
+}
+
+#[test]
+fn a_cluster_dns_that_is_changed_to_no_service_is_named_while_the_former_answers() {
+    let mut node = Node::healthy(&[REMOTE]);
+    node.tests = Tests { former: node.tests.former_after(&node.config), ..Tests::default() };
+    (node.config.dns, node.config.is_loaded) = (Some(NO_SERVICE), false);
+    node.stays("kubelet.cluster-dns-wrong (warning)");
+    node.config.is_loaded = true;
+    node.stays("kubelet.cluster-dns-wrong");
+    node.restart_agent();
+    node.stays("kubelet.cluster-dns-wrong");
+    node.with(|it| it.backends = None).stays("proxy.rules-missing (warning)");
 }
