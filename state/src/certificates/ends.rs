@@ -82,6 +82,8 @@ pub(super) struct End {
     pub(super) listens: Vec<Address>,
     pub(super) advertises: Vec<Address>,
     pub(super) has_sni: bool,
+    /// Whether it asks the cluster for its certificate.
+    pub(super) rotates: bool,
 }
 
 impl End {
@@ -146,7 +148,7 @@ impl End {
 
     fn new(kind: &'static TlsEnd, owner: &Invocation) -> Self {
         let (own, presented, key, trusted, server_name) = Default::default();
-        let (dials, setting, listens, advertises, has_sni) = Default::default();
+        let (dials, setting, listens, advertises, has_sni, rotates) = Default::default();
         let owner = owner.clone();
         Self {
             kind,
@@ -161,6 +163,7 @@ impl End {
             listens,
             advertises,
             has_sni,
+            rotates,
         }
     }
 
@@ -179,6 +182,7 @@ impl End {
             trusted: settings.path(&kind.authority).and_then(|path| bundle(settings, &path)),
             key: settings.path(&kind.key),
             has_sni: settings.value(&kind.sni).is_some(),
+            rotates: settings.is_on(&kind.rotates),
             ..Self::new(kind, settings.invocation)
         };
         if let Some(path) = settings.path(&kind.kubeconfig) {
@@ -186,7 +190,7 @@ impl End {
         }
         // Without its flags we cannot tell, but only rotation leaves such a file.
         let is_assumed = kind.names_node && settings.invocation.process.is_none();
-        if (is_assumed || settings.is_on(&kind.rotates))
+        if (is_assumed || end.rotates)
             && let Some(path) = settings.path(&kind.rotated)
         {
             (end.own, end.key) = (bundle(settings, &path), Some(path));

@@ -14,6 +14,7 @@ mod presented;
 mod reader;
 #[cfg(test)]
 mod tests;
+mod unissued;
 
 use std::time::Duration;
 
@@ -102,6 +103,7 @@ impl Certificates {
         self.deadlines = deadlines::of(&self.ends, &self.hosts, &self.deadlines);
         self.refusals = peers::refusals(&self.ends, &self.hosts);
         self.refusals.extend(self.ends.iter().filter_map(|end| peers::wrong_node(end, machine)));
+        self.refusals.extend(unissued::find(&self.ends));
         self.lost = self.loaded.lost(&self.ends, &self.reader);
         if machine.mode == Mode::Once {
             self.refusals.extend(self.ends.iter().filter_map(peers::wrong_key));

@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::condition;
 use super::endpoint::Endpoint;
 use super::excuse::Maintenance;
 use super::http::{Answer, Client};
 use super::process::Live;
+use super::{condition, liveness};
 use crate::{CannotTell, Check, Condition, Machine};
 
 /// The seconds after its start in which a component may say that it is not healthy yet.
 const START: i64 = 90;
+const UNAUTHORIZED: u16 = 401;
 const MOST_CHECKS_NAMED: usize = 5;
 
 #[derive(Default)]
@@ -73,6 +74,10 @@ impl Check for Health {
                 });
                 probe.is_reported = fault.is_some();
                 found.extend(fault);
+                if matches!(answer, Answer::Status(UNAUTHORIZED, _)) {
+                    let endpoint = &probe.client.endpoint;
+                    found.extend(liveness::refused(&inventory, live.component, endpoint));
+                }
             }
             self.probes.insert(key, probe);
         }

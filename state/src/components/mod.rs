@@ -8,6 +8,7 @@ mod health;
 mod history;
 mod http;
 mod known_components;
+mod liveness;
 mod look;
 mod manifests;
 mod pods;

@@ -45,7 +45,7 @@ impl Units {
             let unit = format!("{service}.service");
             let is_started = boot.sees_to(machine, Setup::Units, &unit)
                 || boot.mentions(machine, &format!("start {service}"));
-            let text = format!("{unit} runs, but is not enabled");
+            let text = format!("{unit} is not enabled");
             (!is_started)
                 .then(|| Condition::new("host.unit-not-enabled", &unit, text).of(component))
         };

@@ -108,3 +108,15 @@ fn a_certificate_that_is_removed_after_its_server_has_stopped_is_no_fault() {
     node.write(SERVING, "");
     assert_eq!(node.look(0), []);
 }
+
+#[test]
+fn a_kubelet_that_waits_for_its_serving_certificate_is_named() {
+    let kubelet = format!("{KUBELET} --rotate-certificates --rotate-server-certificates");
+    // With no client certificate there, it may keep both in another folder.
+    let mut node = Node::with(&[&kubelet]);
+    node.write(ROTATED, &node.ca.issue("system:node:node-1", &[], VALID).pem);
+    assert_eq!(node.causes(0), ["cert.csr-pending"]);
+    let serving = node.ca.issue("system:node:node-1", &["node-1"], VALID);
+    node.write(&ROTATED.replace("client", "server"), &serving.pem);
+    assert_eq!(node.look(0), []);
+}

@@ -9,6 +9,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use super::*;
 use crate::components::endpoint::Endpoint;
 use crate::components::health::Health;
+use crate::components::liveness;
 
 const UNHEALTHY: &str = "500 Error\r\n\r\n[+]ping ok\n[-]syncloop failed: reason withheld\n";
 const HEALTHY: &str = "200 OK\r\nContent-Length: 2\r\n\r\nok";
@@ -63,6 +64,32 @@ fn a_component_that_is_starting_may_be_unhealthy_and_tls_needs_no_trust() {
     assert_eq!(node.causes(), NOTHING);
     node.pass(90);
     assert_eq!(node.causes(), ["component.unresponsive kube-apiserver"]);
+}
+
+#[test]
+fn asking_for_credentials_is_a_fault_only_if_the_kubelet_probes_that_port_without_any() {
+    for (probe, is_fault) in [
+        ("httpGet: {port: PORT}", true),
+        ("httpGet: {port: probe-port}", true),
+        ("httpGet: {port: 1}", false),
+        ("httpGet: {port: PORT, httpHeaders: [{name: Authorization, value: a}]}", false),
+        ("tcpSocket: {port: PORT}", false),
+    ] {
+        let host = TestMachine::new(Mode::Once);
+        let pod = format!(
+            "kind: Pod
+spec:
+  containers:
+  - command: [kube-apiserver]
+    ports: [{{name: probe-port, containerPort: PORT}}]
+    livenessProbe: {{{probe}}}"
+        );
+        host.write("/etc/kubernetes/manifests/kube-apiserver.yaml", pod.replace("PORT", "6443"));
+        let inventory = crate::Inventory::installed(&host.machine.files);
+        let endpoint = Endpoint::of(&inventory.installed[0]).unwrap();
+        let found = liveness::refused(&inventory, "kube-apiserver", &endpoint);
+        assert_eq!(found.is_some(), is_fault, "{probe}");
+    }
 }
 
 #[test]
