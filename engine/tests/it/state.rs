@@ -234,3 +234,20 @@ fn an_editors_file_among_the_manifests_tells_no_one() {
         assert!(cluster.told.is_empty(), "{file}: {:?}", cluster.told);
     }
 }
+
+#[test]
+fn a_quota_explains_the_lack_of_dns_only_in_the_clusters_own_namespace() {
+    for (namespace, root) in
+        [("kube-system", "apiserver.admission-denied"), ("shop", "proxy.no-backend")]
+    {
+        let line = format!(
+            r#""Unhandled Error" err="sync \"{namespace}/coredns-6f7d\" failed with pods \"coredns-6f7d-x\" is forbidden: failed quota: small: must specify limits.cpu""#
+        );
+        let mut cluster = Cluster::new();
+        hold_with(&mut cluster, "n2", NO_DNS_BACKEND, 90, |cluster| {
+            say(cluster, "n1", "kube-controller-manager", &line);
+        });
+        let [page] = &paging(&cluster)[..] else { panic!("{:?}", cluster.live()) };
+        assert!(page.starts_with(root), "{page}");
+    }
+}
