@@ -93,6 +93,13 @@ def stopped(lab: Lab, unit: str, *nodes: int) -> Iterator[None]:
 
 
 @fault
+def node_deleted(lab: Lab, node: int) -> Iterator[None]:
+    lab.cluster.api.delete(f"/api/v1/nodes/{lab.node(node).name}")
+    yield
+    components.restart(lab.node(node), "kubelet")
+
+
+@fault
 def killed_agent(lab: Lab, node: int) -> Iterator[None]:
     lab.node(node).systemctl("kill", "--signal=KILL", AGENT_UNIT)
     yield

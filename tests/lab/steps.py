@@ -108,6 +108,14 @@ def restart_agents(lab: Lab) -> None:
 
 @step
 def churn(lab: Lab) -> None:
+    start_churn()(lab)
+    minutes = float(os.environ[CHURN_VARIABLE])
+    time.sleep(minutes * 60)
+    lab.notes.append(f"The churn lasted {minutes:g} minutes.")
+
+
+@step
+def start_churn(lab: Lab) -> None:
     """Tenants' mistakes: mistyped images, crashing pods, and connects that fail."""
     api, jobs = lab.cluster.api, lab.cluster.jobs
     # The ports of a registry, etcd and the API server, where nothing answers.
@@ -128,9 +136,6 @@ def churn(lab: Lab) -> None:
         return job(node, image=next(turns))
 
     jobs.make = next_job
-    minutes = float(os.environ[CHURN_VARIABLE])
-    time.sleep(minutes * 60)
-    lab.notes.append(f"The churn lasted {minutes:g} minutes.")
 
 
 @step

@@ -35,8 +35,7 @@ class Trial:
         self._not_ready: FirstNotReady | None = None
 
     def run(self) -> None:
-        self._boot()
-        self._do(self.scenario.prepare)
+        self.prepare()
         for index, expect in enumerate(self.scenario.expect):
             if expect.connects:
                 self._syns[index] = FirstSyn(self.lab.cluster.nodes, expect.connects)
@@ -67,7 +66,8 @@ class Trial:
         for step in steps:
             step(self.lab)
 
-    def _boot(self) -> None:
+    def prepare(self) -> None:
+        """Boots the cluster, and takes it to where the injection would come."""
         lab = self.lab
         for number in self.scenario.agents:
             lab.product.install_agent(lab.node(number))
@@ -77,6 +77,7 @@ class Trial:
         eventually(lambda: not lab.observer.in_state("pending"), 10)
         if self.scenario.job_period:
             lab.cluster.jobs.start(self.scenario.job_period)
+        self._do(self.scenario.prepare)
 
     def _expect_open(self) -> None:
         scenario, observer = self.scenario, self.lab.observer

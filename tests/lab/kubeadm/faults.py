@@ -24,6 +24,16 @@ def init_with_endpoint(lab: Lab, endpoint: str, *, watch_says: Sequence[str]) ->
 
 
 @fault
+def flag_added(lab: Lab, component: str, flag: str) -> Iterator[None]:
+    """To its manifest on node1."""
+    path, command = f"/etc/kubernetes/manifests/{component}.yaml", f"    - {component}\n"
+    with_flag = f"{command}    - {flag}\n"
+    lab.node(1).edit(path, command, with_flag)
+    yield
+    lab.node(1).edit(path, with_flag, command)
+
+
+@fault
 def join_with_token(
     lab: Lab, node: int, token: str, *, watch_says: Sequence[str]
 ) -> Iterator[None]:

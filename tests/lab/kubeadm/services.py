@@ -102,5 +102,44 @@ def dns_selector_mistyped(lab: Lab) -> Iterator[None]:
     select("kube-dns")
 
 
+@fault
+def forwarding_rejected(lab: Lab, node: int) -> Iterator[None]:
+    """As firewalld does with what no zone allows."""
+    rules = "ct state established,related accept; reject with icmpx admin-prohibited"
+    chain = f"chain c {{ type filter hook forward priority 10; {rules}; }}"
+    lab.node(node).run("nft", f"table inet fault {{ {chain}; }}")
+    yield
+    lab.node(node).run("nft", "delete table inet fault")
+
+
+@fault
+def overlay_routes_lost(lab: Lab, node: int) -> Iterator[None]:
+    machine, link = lab.node(node), ("dev", "flannel.1")
+    routes = machine.run("ip", "route", "show", *link).splitlines()
+    machine.run("ip", "route", "flush", *link)
+    yield
+    for route in routes:
+        machine.run("ip", "route", "add", *route.split(), *link)
+
+
+@fault
+def bridge_added(lab: Lab, node: int, address: str) -> Iterator[None]:
+    commands = f"link add br-app up type bridge\naddress add {address} dev br-app\n"
+    lab.node(node).run("ip", "-batch", "-", stdin=commands)
+    yield
+    lab.node(node).run("ip", "link", "delete", "br-app")
+
+
+@fault
+def cluster_dns_changed(lab: Lab, node: int, address: str) -> Iterator[None]:
+    def change(old: str, new: str) -> None:
+        lab.node(node).run("sed", "-i", f"s/{old}/{new}/", "/var/lib/kubelet/config.yaml")
+        lab.node(node).run("systemctl", "restart", "kubelet")
+
+    change(DNS_SERVICE, address)
+    yield
+    change(address, DNS_SERVICE)
+
+
 def _kubectl(lab: Lab, *arguments: str) -> str:
     return lab.cluster.kubeadm.kubectl("--namespace=kube-system", *arguments)

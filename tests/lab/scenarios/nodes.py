@@ -66,6 +66,14 @@ SCENARIOS = [
         inject=[faults.port_taken(2, 10250, "kubelet")],
         expect=[Expect("host.port-in-use", [2], subject="10250", logged="already in use")],
     ),
+    Scenario(
+        "node-object-deleted",
+        inject=[faults.node_deleted(3)],
+        expect=[Expect("node.not-registered", [3], says=["node3 is gone"], logged="not found")],
+        job_period=0,
+        opens_within=150,
+        minutes=4,
+    ),
     Scenario("containerd-stopped", [NO_RUNTIME], [IS_NO_RUNTIME]),
     Scenario(
         "containerd-without-cri",

@@ -85,6 +85,26 @@ SCENARIOS = [
         [faults.drop(3, "input", f"udp dport {PORT} meta length > 1300")],
         _named("net.overlay-mtu", [3], f"MTU of {MTU} is too large for node3", "1250 bytes"),
     ),
+    _scenario(
+        "overlay-routes-lost",
+        [services.overlay_routes_lost(3)],
+        _named("net.overlay-routes-lost", [3], "flannel.1 on node3"),
+    ),
+    _scenario(
+        "pod-range-overlapped",
+        [services.bridge_added(2, "10.244.2.126/25")],
+        _named("net.pod-range-overlap", [2], "10.244.2.0/25 of br-app"),
+    ),
+    _scenario(
+        "forwarding-rejected",
+        [services.forwarding_rejected(2)],
+        _named("net.forwarding-rejected", [2], "firewall on node2"),
+    ),
+    _scenario(
+        "cluster-dns-wrong",
+        [services.cluster_dns_changed(3, "10.96.0.53")],
+        _named("kubelet.cluster-dns-wrong", [3], "clusterDNS is 10.96.0.53"),
+    ),
     Scenario(
         "quiet-rollouts-and-denied-probes",
         layout=KUBEADM,
