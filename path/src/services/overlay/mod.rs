@@ -144,11 +144,9 @@ fn test(network: &impl Network, due: Vec<&mut (&Peer, Watch)>, now: Timestamp) -
 
 fn test_forwarding(network: &impl Network, watches: &mut [(&Peer, Watch)]) -> io::Result<()> {
     let peers: Vec<_> = watches.iter().map(|(peer, _)| *peer).collect();
-    for ((_, watch), is_prohibited) in watches.iter_mut().zip(network.prohibits_forwarding(&peers)?)
-    {
-        watch.note_forwarding(is_prohibited);
-    }
-    Ok(())
+    let answers = network.prohibits_forwarding(&peers)?;
+    let mut answered = watches.iter_mut().zip(answers);
+    answered.try_for_each(|((peer, watch), answer)| watch.note_forwarding(network, peer, answer))
 }
 
 /// The peer of an `earlier` [`routes_lost`], whose link is not known yet.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use firstfault_state::Machine;
 
 use super::peers::Peer;
+use crate::netlink::Prefix;
 use crate::services::datagram::{Datagram, Reply, Sending};
 use crate::services::tcp::{self, Connect};
 use crate::services::{KUBELET_PORT, timeout};
@@ -35,6 +36,8 @@ pub(super) trait Network: Sync {
     fn echo(&self, packets: &[(&Peer, Echo, u32)]) -> io::Result<Vec<bool>>;
     /// Sends a packet that each peer must forward, and says whose firewall prohibits that.
     fn prohibits_forwarding(&self, peers: &[&Peer]) -> io::Result<Vec<bool>>;
+    /// Whether a peer that prohibits forwarding has a bridge for pods, as it does once one has run.
+    fn has_pod_bridge(&self, peer: &Peer) -> io::Result<bool>;
     /// Whether the peer's kubelet's port answers through the overlay. No limit on ICMP holds for it.
     fn has_tcp(&self, peer: &Peer) -> io::Result<bool>;
     /// Whether the peer answers outside the overlay, and is still a node.
@@ -59,11 +62,16 @@ impl Network for Machine {
         let send = |peer: &&Peer| send(last_pod_of(peer), SMALL, Sending::Hops(2));
         let sent = peers.iter().map(send).collect::<io::Result<Vec<_>>>()?;
         let deadline = Instant::now() + timeout(self, PROHIBITION_TIMEOUT);
-        let is_prohibited = |(sent, peer): (Datagram, &&Peer)| {
-            let reply = sent.wait(deadline).reply;
-            [peer.node, peer.gateway].into_iter().any(|ip| reply == Reply::Prohibited(Some(ip)))
-        };
+        let is_prohibited =
+            |(sent, peer): (Datagram, &&Peer)| is_prohibition_of(peer, &sent.wait(deadline).reply);
         Ok(sent.into_iter().zip(peers).map(is_prohibited).collect())
+    }
+
+    fn has_pod_bridge(&self, peer: &Peer) -> io::Result<bool> {
+        // The bridge answers as itself. Without one, this packet too would have to be forwarded.
+        let sent = send(address_in(peer.pods, 1), SMALL, Sending::Hops(2))?;
+        let reply = sent.wait(Instant::now() + timeout(self, TIMEOUT)).reply;
+        Ok(reply.is_refusal() && !is_prohibition_of(peer, &reply))
     }
 
     fn has_tcp(&self, peer: &Peer) -> io::Result<bool> {
@@ -96,24 +104,30 @@ fn send(to: IpAddr, size: u32, how: Sending) -> io::Result<Datagram> {
     Datagram::send((to, CLOSED_PORT).into(), payload, how)
 }
 
+fn is_prohibition_of(peer: &Peer, reply: &Reply) -> bool {
+    [peer.node, peer.gateway].into_iter().any(|ip| *reply == Reply::Prohibited(Some(ip)))
+}
+
 /// An address among the peer's pods. The first two are often the node's own.
 fn pod_of(peer: &Peer) -> IpAddr {
-    let pod = match peer.pods.ip {
-        IpAddr::V4(first) => Ipv4Addr::from_bits(first.to_bits() | 2).into(),
-        IpAddr::V6(first) => Ipv6Addr::from_bits(first.to_bits() | 2).into(),
-    };
-    if peer.pods.contains(pod) { pod } else { peer.pods.ip }
+    address_in(peer.pods, 2)
 }
 
 /// The address that the peer gives to a pod last, and so is nearly always free.
-fn last_pod_of(Peer { pods, .. }: &Peer) -> IpAddr {
-    let length = pods.length.into();
-    match pods.ip {
+fn last_pod_of(peer: &Peer) -> IpAddr {
+    address_in(peer.pods, !1)
+}
+
+/// The address in `range` that ends in as many bits of `host` as fit.
+fn address_in(range: Prefix, host: u128) -> IpAddr {
+    let length = range.length.into();
+    match range.ip {
         IpAddr::V4(first) => {
-            Ipv4Addr::from_bits(first.to_bits() | u32::MAX.unbounded_shr(length) & !1).into()
+            Ipv4Addr::from_bits(first.to_bits() | host as u32 & u32::MAX.unbounded_shr(length))
+                .into()
         }
         IpAddr::V6(first) => {
-            Ipv6Addr::from_bits(first.to_bits() | u128::MAX.unbounded_shr(length) & !1).into()
+            Ipv6Addr::from_bits(first.to_bits() | host & u128::MAX.unbounded_shr(length)).into()
         }
     }
 }

@@ -176,4 +176,6 @@ fn is_links_own(route: &Route) -> bool {
     let one_address = if route.destination.ip.is_ipv4() { 32 } else { 128 };
     (route.table, route.kind, route.gateway) == (Route::MAIN_TABLE, RouteKind::Unicast, None)
         && route.destination.length < one_address
+        // Each new pod brings one of these.
+        && !matches!(route.destination.ip, IpAddr::V6(ip) if ip.is_unicast_link_local())
 }

@@ -15,6 +15,7 @@ struct Path {
     carries: u32,
     filtered: Vec<Echo>,
     prohibits_forwarding: bool,
+    has_pod_bridge: bool,
     has_tcp: bool,
     is_live_node: bool,
     others_arrive: bool,
@@ -39,6 +40,10 @@ impl Network for Path {
 
     fn prohibits_forwarding(&self, peers: &[&Peer]) -> io::Result<Vec<bool>> {
         Ok(vec![self.prohibits_forwarding; peers.len()])
+    }
+
+    fn has_pod_bridge(&self, _: &Peer) -> io::Result<bool> {
+        Ok(self.has_pod_bridge)
     }
 
     fn has_tcp(&self, _: &Peer) -> io::Result<bool> {
@@ -66,6 +71,7 @@ impl Node {
             carries: 1450,
             filtered: Vec::new(),
             prohibits_forwarding: false,
+            has_pod_bridge: false,
             has_tcp: true,
             is_live_node: true,
             others_arrive: false,
@@ -162,9 +168,11 @@ fn a_limit_on_the_peers_icmp_errors_is_never_taken_for_the_mtu() {
 }
 
 #[test]
-fn a_firewall_that_prohibits_forwarding_is_named_until_it_has_stopped_for_some_looks() {
+fn a_firewall_that_prohibits_forwarding_is_named_once_its_node_has_pods_and_until_it_stops() {
     let mut node = Node::healthy();
     node.path.prohibits_forwarding = true;
+    node.expect(None, 80);
+    node.path.has_pod_bridge = true;
     node.expect(Some(Finding::NotForwarded), 80);
     node.path.prohibits_forwarding = false;
     node.expect(Some(Finding::NotForwarded), 16);

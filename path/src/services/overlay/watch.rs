@@ -65,9 +65,18 @@ impl Watch {
         self.finding.or((self.prohibited_for > 0).then_some(Finding::NotForwarded))
     }
 
-    pub(super) fn note_forwarding(&mut self, is_prohibited: bool) {
+    /// A node that runs no pods, as a control plane may not, need forward nothing.
+    pub(super) fn note_forwarding(
+        &mut self,
+        network: &impl Network,
+        peer: &Peer,
+        is_prohibited: bool,
+    ) -> io::Result<()> {
+        let is_fault =
+            is_prohibited && (self.prohibited_for > 0 || network.has_pod_bridge(peer)?);
         self.prohibited_for =
-            if is_prohibited { LOOKS_TO_CLEAR } else { self.prohibited_for.saturating_sub(1) };
+            if is_fault { LOOKS_TO_CLEAR } else { self.prohibited_for.saturating_sub(1) };
+        Ok(())
     }
 
     pub(super) fn is_due(&self, now: Timestamp) -> bool {
