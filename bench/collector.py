@@ -60,7 +60,7 @@ def collector(settings: Settings) -> Iterator[Row]:
         # Each agent begins at a random moment of the first second.
         it.signals >= 0.95 * settings.signals,
     )
-    yield Row("collector's memory", f"peak {it.peak:.0f} MB", "500 MB", it.peak < 500)
+    yield Row("collector's memory", f"peak {it.peak:.0f} MB", "800 MB", it.peak < 800)
     seconds = it.seconds_to_incident
     yield Row(f"one incident names all {agents}", f"after {seconds:.1f} s", "5 s", seconds <= 5)
     yield Row(

@@ -12,7 +12,7 @@ use prost::{Message, Name};
 use prost_types::field_descriptor_proto::Label;
 use prost_types::{DescriptorProto, FileDescriptorSet};
 use tonic::Status;
-use tonic::codec::{Codec, DecodeBuf, Decoder};
+use tonic::codec::{BufferSettings, Codec, DecodeBuf, Decoder};
 use tonic_prost::ProstEncoder;
 
 use crate::{DESCRIPTORS, MAX_LIST_ITEMS, MAX_MAP_ENTRIES};
@@ -40,7 +40,7 @@ impl<T: Message + 'static, U: Name + Default + 'static> Codec for BoundedCodec<T
     type Decoder = BoundedDecoder<U>;
 
     fn encoder(&mut self) -> Self::Encoder {
-        ProstEncoder::default()
+        ProstEncoder::new(small_buffers())
     }
 
     fn decoder(&mut self) -> Self::Decoder {
@@ -57,6 +57,16 @@ impl<U: Name + Default> Decoder for BoundedDecoder<U> {
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<U>, Status> {
         decode(&buffer.copy_to_bytes(buffer.remaining())).map(Some)
     }
+
+    fn buffer_settings(&self) -> BufferSettings {
+        small_buffers()
+    }
+}
+
+/// A collector holds two buffers for each agent, and most agents have little to say.
+/// The buffers grow on demand. tonic would start each at 8 KB.
+fn small_buffers() -> BufferSettings {
+    BufferSettings::new(256, 32 << 10)
 }
 
 fn decode<U: Name + Default>(bytes: &[u8]) -> Result<U, Status> {
