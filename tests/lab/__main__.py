@@ -11,14 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import cache, isolation, recording, report
+from .admission import Admission
 from .result import Result
 from .scenario import Scenario
 from .scenarios import SCENARIOS
 from .shell import LabError
 from .steps import CHURN_VARIABLE
-
-# Booting is what takes CPU, so labs that run side by side begin this many seconds apart.
-STAGGER = 10
 
 
 def arguments() -> argparse.Namespace:
@@ -79,12 +77,16 @@ def run_all(scenarios: list[Scenario], jobs: int, keep: Path | None, record: boo
     if any(scenario.layout.kubeadm for scenario in scenarios):
         cache.coredns()
     runs = keep.resolve() if keep else Path(tempfile.mkdtemp(prefix="firstfault-lab-"))
+    admission = Admission()
+
+    def run_in_turn(scenario: Scenario) -> Result:
+        if jobs > 1:
+            admission.wait()
+        return run_one(scenario, binary, runs / scenario.name, bool(keep), record)
+
     with ThreadPoolExecutor(jobs) as pool:
-        futures = {}
-        for index, scenario in enumerate(sorted(scenarios, key=lambda it: -it.minutes)):
-            time.sleep(STAGGER if 0 < index < jobs else 0)
-            run = (scenario, binary, runs / scenario.name, bool(keep), record)
-            futures[scenario.name] = pool.submit(run_one, *run)
+        longest_first = sorted(scenarios, key=lambda it: -it.minutes)
+        futures = {it.name: pool.submit(run_in_turn, it) for it in longest_first}
     if not any(runs.iterdir()):
         runs.rmdir()
     return [futures[scenario.name].result() for scenario in scenarios]
