@@ -28,7 +28,8 @@ pub(super) fn struck<'m>(root: &Fault<'m>, nodes: &BTreeSet<&'m str>) -> Failing
         (*node, own.unwrap_or(of_all))
     };
     // Where only a symptom says where it lies, the root's own nodes are mere witnesses.
-    let earlier = root.blame.nodes.iter().filter(|_| nodes.is_subset(&root.blame.nodes));
+    let lies_on_own_nodes = nodes.is_subset(&root.blame.nodes);
+    let earlier = root.blame.nodes.iter().filter(|_| lies_on_own_nodes);
     let earlier = earlier.map(strike).filter(|(_, strike)| strike.has_lasted);
     nodes.iter().map(strike).chain(earlier).collect()
 }
