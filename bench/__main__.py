@@ -37,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Iterator[Row]]] = {
     "packets": packets.packets,
     "probes": probes.probes,
     "collector": collector.collector,
+    "crowd": collector.crowd,
     "engine": engine.engine,
     "growth": growth.growth,
     "fleet": growth.fleet,
@@ -47,10 +48,11 @@ SIZES = {
     "megabytes": (1000, "text for diagnose, and the length of the longest line"),
     "connects": (20_000, "connects in each round of `kernel`"),
     "agents": (5000, "agents that load the collector"),
+    "crowd": (19_000, "agents in `crowd`; each takes an open file"),
     "signals": (100_000, "signals a second, from all of them"),
     "history": (1_000_000, "resolved incidents in the collector's store"),
     "pods": (500, "pods on the node of `node`"),
-    "seconds": (60, "how long `idle`, `node`, `probes` and `collector` are watched"),
+    "seconds": (60, "how long `idle`, `node`, `probes`, `collector` and `crowd` are watched"),
     "minutes": (30, "how long `soak` lasts"),
 }
 

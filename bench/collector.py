@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from .settings import BenchError, Row, Settings
@@ -60,7 +60,7 @@ def collector(settings: Settings) -> Iterator[Row]:
         # Each agent begins at a random moment of the first second.
         it.signals >= 0.95 * settings.signals,
     )
-    yield Row("collector's memory", f"peak {it.peak:.0f} MB", "800 MB", it.peak < 800)
+    yield Row("collector's memory", f"peak {it.peak:.0f} MB", "500 MB", it.peak < 500)
     seconds = it.seconds_to_incident
     yield Row(f"one incident names all {agents}", f"after {seconds:.1f} s", "5 s", seconds <= 5)
     yield Row(
@@ -69,3 +69,16 @@ def collector(settings: Settings) -> Iterator[Row]:
         "p99 50 ms",
         it.listing_p99 < 50,
     )
+
+
+def crowd(settings: Settings) -> Iterator[Row]:
+    """The collector with many more agents, each of which sends one signal a second."""
+    it = load(replace(settings, agents=settings.crowd, signals=settings.crowd, history=0))
+    agents, seconds = f"{settings.crowd:,} agents", it.seconds_to_incident
+    yield Row(f"collector, {agents} idle", f"{it.idle_cores:.2f} cores")
+    yield Row(
+        f"collector, {agents} in an outage",
+        f"{it.signals:,.0f} signals a second on {it.cores:.2f} cores",
+    )
+    yield Row(f"collector's memory, {agents}", f"peak {it.peak:.0f} MB", "800 MB", it.peak < 800)
+    yield Row(f"one incident names all {agents}", f"after {seconds:.1f} s", "5 s", seconds <= 5)

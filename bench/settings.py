@@ -38,6 +38,7 @@ class Settings:
     megabytes: int
     connects: int
     agents: int
+    crowd: int
     signals: int
     history: int
     pods: int
