@@ -87,6 +87,11 @@ impl<'m> Episode<'m> {
         self.attributes().severity.unwrap_or(cause.severity)
     }
 
+    /// Whether other causes of its family would produce all of its lines too.
+    pub(crate) fn is_vague(&self) -> bool {
+        self.track.last_clear.is_none_or(|at| at < self.course.seen.first)
+    }
+
     /// Whether it is a line that kept coming, and that no rule took for proof.
     pub(crate) fn is_of_template(&self) -> bool {
         self.key.attributes.template.is_some()

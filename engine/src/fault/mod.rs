@@ -203,7 +203,7 @@ impl<'m> Fault<'m> {
                 e.attributes().form == Form::State && !e.is_read() && e.track.rebuilt_from.is_none()
             }),
             is_read,
-            is_vague: all(&|episode| episode.attributes().is_vague),
+            is_vague: all(&|episode| episode.is_vague()),
             is_in_whole_logs,
             is_unwatched: all(&|episode| !episode.node.is_present()),
             is_outage: !blame.has_spare && any(&is_shut_out),

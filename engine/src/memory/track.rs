@@ -29,6 +29,8 @@ impl Key {
         let mut attributes = event.signal.attributes.clone();
         // A probe's proof and a line's evidence are sightings of the same thing.
         attributes.strength = attributes.strength.min(Strength::Evidence);
+        // So are a vague line and a clear one, which a component may log in turn.
+        attributes.is_vague = false;
         let (subject, component) = (event.signal.subject.clone(), event.component.clone());
         Self { subject, component, attributes }
     }
@@ -53,6 +55,8 @@ pub(crate) struct Track {
     pub(crate) stops: bool,
     /// Whether any of its sightings was proof.
     pub(crate) is_proven: bool,
+    /// The time of its last sighting that was not vague.
+    pub(crate) last_clear: Option<Millis>,
     /// If it was made from a stored incident and not from sightings, the state that this had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rebuilt_from: Option<State>,
@@ -71,6 +75,9 @@ impl Track {
             self.untimed = self.untimed.saturating_add(event.count.max(1));
         }
         self.is_proven |= event.signal.attributes.strength == Strength::Proof;
+        if !event.signal.attributes.is_vague {
+            self.last_clear = self.last_clear.max(Some(when.last));
+        }
         self.rebuilt_from = None;
         if self.is_detailed {
             self.add_sample(event);

@@ -120,14 +120,16 @@ impl Snapshot {
             for (key, track) in tracks {
                 let site = Site { cause: Arc::clone(&cause), node: Arc::clone(&key.node) };
                 let Some(node) = memory.nodes.get_mut(&site.node) else { continue };
+                let last_clear = track.times.last().filter(|_| !key.is_vague);
                 let (number, key) = (track.number, key.migrate(meaning));
                 let is_tenants = key.attributes.trust == Trust::Tenant;
                 let tracks = node.faults.entry(Arc::clone(&cause)).or_default();
                 let kept = tracks.entry(Box::new(key)).and_modify(|kept| {
                     let stretches = track.times.stretches().iter();
                     stretches.for_each(|when| kept.times.add(*when, memory.most_stretches));
+                    kept.last_clear = kept.last_clear.max(last_clear);
                 });
-                let kept = kept.or_insert(Box::new(Track { is_tenants, ..track }));
+                let kept = kept.or_insert(Box::new(Track { is_tenants, last_clear, ..track }));
                 places.insert(number, (site, kept.number));
             }
         }
@@ -192,7 +194,6 @@ impl Key {
             },
             severity: self.severity,
             is_fatal: self.is_fatal,
-            is_vague: self.is_vague,
             image,
             ..Attributes::default()
         };
