@@ -1,6 +1,6 @@
 //! The API server that `kubeadm init` sets up, or that `kubeadm join` joins.
 
-use firstfault_host::Invocation;
+use firstfault_host::{Files, Invocation, Kind};
 use firstfault_model::Role;
 
 use super::kubernetes::kubeconfig;
@@ -8,6 +8,8 @@ use crate::network::endpoint::{Checks, Endpoint, Roots};
 
 /// `init` writes it once it has pulled its images, just before it starts the control plane.
 const ADMIN_KUBECONFIG: &str = "/etc/kubernetes/admin.conf";
+/// `join` does not begin while it exists, and the kubelet writes it once the cluster has let it in.
+const KUBELET_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 
 /// Other commands have none: `reset` and `config`, for example, do not need a cluster that works.
 pub(super) fn apiserver(invocation: &Invocation) -> Option<Endpoint> {
@@ -19,6 +21,15 @@ pub(super) fn apiserver(invocation: &Invocation) -> Option<Endpoint> {
         () if has("join") => joined(invocation),
         () => None,
     }
+}
+
+pub(super) fn is_join(invocation: &Invocation) -> bool {
+    invocation.program.kind == Kind::Installer
+        && invocation.arguments.iter().any(|argument| argument == "join")
+}
+
+pub(super) fn has_node_joined(files: &Files) -> bool {
+    files.metadata(KUBELET_KUBECONFIG).is_ok()
 }
 
 fn joined(invocation: &Invocation) -> Option<Endpoint> {
@@ -54,7 +65,7 @@ fn is_host_and_port(argument: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use firstfault_host::{Files, Program};
+    use firstfault_host::Program;
 
     use super::*;
     use crate::network::settings::tests::{kubeconfig, node};

@@ -33,6 +33,8 @@ struct Component {
     runtime: Option<Runtime>,
     /// Whether this came from its command line, which beats any guess from the usual files.
     was_running: bool,
+    /// Whether it was an attempt to join the cluster.
+    is_join: bool,
 }
 
 impl Settings {
@@ -67,6 +69,19 @@ impl Settings {
             }
         }
         self.components.extend(found);
+        if self.installers.is_empty() && installer::has_node_joined(files) {
+            self.forget_mistakes_of_joins();
+        }
+    }
+
+    /// A join that works can end between two readings, and leave a failed one's settings here.
+    /// Its server stays if the kubelet uses it, so that a last probe can show that it works.
+    fn forget_mistakes_of_joins(&mut self) {
+        let in_use = self.endpoints_of("kubelet").to_vec();
+        for join in self.components.values_mut().filter(|it| it.is_join) {
+            join.endpoints.retain(|tried| in_use.iter().any(|it| it.is_same_as(tried)));
+            join.endpoints.iter_mut().for_each(|tried| tried.token_id = None);
+        }
     }
 
     /// Those of every component. An installer's are left out, since they may be a past mistake.
@@ -139,5 +154,6 @@ impl Component {
             }
         }
         self.was_running = is_running;
+        self.is_join = installer::is_join(invocation);
     }
 }

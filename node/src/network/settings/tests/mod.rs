@@ -1,5 +1,6 @@
 mod registries;
 
+use firstfault_host::{Files, Invocation, Program};
 use tempfile::TempDir;
 
 use super::Settings;
@@ -179,6 +180,37 @@ fn crio() {
             "registry k8s.test at https://k8s.test:443",
         ]
     );
+}
+
+/// What is still known of `kubeadm ARGUMENTS` after it has ended, on a node that then has `files`.
+fn left_by_kubeadm(arguments: &str, files: &[(&str, &str)]) -> Vec<(String, Option<String>)> {
+    let (before, after) = (node(&[]), node(files));
+    let kubeadm = Invocation {
+        arguments: arguments.split(' ').map(str::to_owned).collect(),
+        ..Invocation::new(Program::with_executable("kubeadm").unwrap(), Files::under(after.path()))
+    };
+    let mut settings = Settings::default();
+    settings.learn(vec![kubeadm], &Files::under(before.path()));
+    settings.learn(Vec::new(), &Files::under(after.path()));
+    settings.endpoints_of("kubeadm").iter().map(|it| (it.url(), it.token_id.clone())).collect()
+}
+
+#[test]
+fn a_failed_joins_mistakes_are_known_until_the_node_has_joined() {
+    let server = || "https://api.test:6443".to_owned();
+    let config = kubeconfig(&server());
+    let joined = [("etc/kubernetes/kubelet.conf", config.as_str())];
+    let wrong_token = "join api.test:6443 --token zzzzzz.secret";
+    assert_eq!(left_by_kubeadm(wrong_token, &[]), [(server(), Some("zzzzzz".into()))]);
+    assert_eq!(left_by_kubeadm(wrong_token, &joined), [(server(), None)]);
+    assert_eq!(left_by_kubeadm("join aip.test:6443 --token abcdef.secret", &joined), []);
+}
+
+#[test]
+fn the_kubelets_kubeconfig_does_not_show_that_an_init_has_worked() {
+    let (shared, local) = (kubeconfig("https://lb.test:6443"), kubeconfig("https://n1.test:6443"));
+    let files = [("etc/kubernetes/admin.conf", &*shared), ("etc/kubernetes/kubelet.conf", &*local)];
+    assert_eq!(left_by_kubeadm("init", &files), [("https://lb.test:6443".to_owned(), None)]);
 }
 
 #[test]
