@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::time::Duration;
 
-use firstfault_ebpf::{DropCount, DropTracer, ReadError};
+use firstfault_ebpf::{DropCount, DropReason, DropTracer, ReadError};
 use firstfault_model::Cut;
 use firstfault_sockets::{State, Traffic};
 use firstfault_state::{CannotTell, Check, Condition, Machine, Mode};
@@ -98,7 +98,9 @@ impl Drops {
             };
             let is_ours =
                 drops.sender.map_or_else(|| is_own(drops.local), |uid| users.contains(&uid));
-            if let Some(flow) = flow.filter(|_| is_ours) {
+            // Connections from an address that has left the node have no route, though new ones do.
+            let is_orphan = || drops.reason == DropReason::NoRoute && !is_own(drops.local);
+            if let Some(flow) = flow.filter(|_| is_ours && !is_orphan()) {
                 let key =
                     Dropped { flow, reason: drops.reason, is_outgoing: drops.sender.is_some() };
                 *dropped.entry(key).or_default() += drops.count;
@@ -203,9 +205,10 @@ impl Drops {
     }
 }
 
-/// Whether the node has this address, so that a packet to it was not just passing through.
+/// Whether the node has this address. No packet is sent.
 fn is_own(address: IpAddr) -> bool {
-    UdpSocket::bind((address, 0)).is_ok()
+    // With `ip_nonlocal_bind`, as beside keepalived, any address can be bound. Few can be a source.
+    UdpSocket::bind((address, 0)).and_then(|socket| socket.connect(socket.local_addr()?)).is_ok()
 }
 
 /// The kernel gives the same reason for a rule's drop and for a full connection table's.

@@ -82,6 +82,28 @@ fn the_reverse_path_filter_is_told_from_a_rule() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_lost_route_is_reported_and_a_virtual_address_that_left_is_not() {
+    let (rig, mut check) = (Rig::new(Mode::Watch), Drops::default());
+    std::fs::write("/proc/sys/net/ipv4/ip_nonlocal_bind", "1").unwrap();
+    ip("address add 192.0.2.100/32 dev eth0");
+    let orphan = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    orphan.bind(&address("192.0.2.100:0").into()).unwrap();
+    orphan.connect(&address(PEER[0]).into()).unwrap();
+    let stream = TcpStream::connect(PEER[0]).unwrap();
+    let renew = |mut stream: &TcpStream| stream.write_all(b"lease").unwrap();
+    let orphan = TcpStream::from(orphan);
+
+    ip("address del 192.0.2.100/32 dev eth0");
+    for _ in 0..10 {
+        assert_eq!(rig.look(&mut check, || renew(&orphan)), []);
+    }
+    ip("route add unreachable 192.0.2.2/32");
+    let found = rig.until(&mut check, || renew(&stream), |it| !it.is_empty());
+    assert_eq!(summary(&found), ["net.unroutable 192.0.2.2:6443 (hint)"]);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_user_that_is_denied_and_packets_that_pass_through_show_nothing() {
     let (rig, mut check) = (Rig::new(Mode::Watch), Drops::default());
     rig.on_peer(|| ip("route add default via 192.0.2.1"));
