@@ -86,7 +86,7 @@ fn a_slow_fault_is_told_once_and_not_resolved_while_it_goes_on() {
 #[test]
 fn a_fault_lasts_though_it_is_logged_vaguely_and_clearly_in_turn() {
     let vague = r#""StopContainer from runtime service failed" err="rpc error: code = DeadlineExceeded desc = context deadline exceeded""#;
-    let clear = r#""StopPodSandbox from runtime service failed" err="failed to stop container \"3f1c\": context deadline exceeded""#;
+    let clear = r#""Error syncing pod, skipping" err="failed to stop container \"3f1c\": context deadline exceeded" pod="shop/db""#;
     let mut cluster = Cluster::new();
     for line in [vague, clear] {
         say(&mut cluster, "n2", "kubelet", line);
@@ -96,6 +96,7 @@ fn a_fault_lasts_though_it_is_logged_vaguely_and_clearly_in_turn() {
     cluster.wait(5);
     assert_eq!(cluster.live(), ["runtime.stop-failed open warning n2"]);
     assert_eq!(cluster.only().count, 3);
+    assert_eq!(cluster.only().title, "The container runtime on n2 cannot stop the pod shop/db");
 }
 
 #[test]
