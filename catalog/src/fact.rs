@@ -62,6 +62,8 @@ pub(crate) const SYSTEM_POD: &str = "system_pod";
 pub(crate) const STANDS_ALONE: &str = "stands_alone";
 /// Which of its cause's variants the line shows.
 pub const VARIANT: &str = "variant";
+/// Present when what the line tells of goes on for a while after a check no longer finds its cause.
+pub const LINGERS: &str = "lingers";
 /// Present when the line names the pod that wants the image.
 pub(crate) const NAMES_POD: &str = "names_pod";
 /// Present when the cluster goes on in spite of the failure, which is then only a warning.

@@ -87,6 +87,24 @@ fn the_end_of_a_state_ends_the_lines_about_it() {
 }
 
 #[test]
+fn a_full_disk_is_one_incident_until_the_kubelet_admits_pods_again() {
+    let evicts = r#""Eviction manager: attempting to reclaim" resourceName="ephemeral-storage""#;
+    let rejects = r#""Pod admission denied" message="The node had condition: [DiskPressure]. ""#;
+    let mut cluster = Cluster::new();
+    hold_with(&mut cluster, "n2", NO_INODES, 40, |cluster| say(cluster, "n2", "kubelet", evicts));
+    report(&mut cluster, "n2", NO_INODES, None);
+    for gap in [16, 2, 4, 8, 16, 32, 64, 128] {
+        cluster.wait(gap);
+        assert_eq!(cluster.live(), ["host.disk-full open critical n2"]);
+        say(&mut cluster, "n2", "kubelet", rejects);
+    }
+    cluster.wait(30);
+    cluster.log("n2", POD_STARTED);
+    cluster.wait(30);
+    assert_eq!(cluster.told, ["opened host.disk-full", "resolved host.disk-full"]);
+}
+
+#[test]
 fn a_state_that_began_just_before_a_reboot_pages_no_one() {
     let mut cluster = Cluster::new();
     hold(&mut cluster, "n2", NO_INODES, 10);
