@@ -65,6 +65,7 @@ fn of_fault(catalog: &Catalog, name: &str, component: &str, facts: &Facts) -> At
         severity: severity(facts),
         is_fatal: has(fact::FATAL),
         is_vague: has(fact::VAGUE),
+        lingers: has(fact::LINGERS),
         image: facts.get(fact::IMAGE).map(|image| Image { reference: image.clone(), user }),
         last_resort: (facts.get(fact::LAST_RESORT).and_then(|lines| lines.parse().ok()))
             .map(|lines| LastResort { lines, stands_alone: has(fact::STANDS_ALONE) }),

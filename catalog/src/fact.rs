@@ -63,14 +63,14 @@ pub(crate) const STANDS_ALONE: &str = "stands_alone";
 /// Which of its cause's variants the line shows.
 pub const VARIANT: &str = "variant";
 /// Present when what the line tells of goes on for a while after a check no longer finds its cause.
-pub const LINGERS: &str = "lingers";
+pub(crate) const LINGERS: &str = "lingers";
 /// Present when the line names the pod that wants the image.
 pub(crate) const NAMES_POD: &str = "names_pod";
 /// Present when the cluster goes on in spite of the failure, which is then only a warning.
 pub(crate) const TOLERATED: &str = "tolerated";
 
 /// Those that only qualify a line. Once decoded they are dropped, since no template shows them.
-pub(crate) const FLAGS: [&str; 20] = [
+pub(crate) const FLAGS: [&str; 21] = [
     ABOUT_POD,
     SYSTEM_POD_NAMED,
     QUOTES_REGISTRY,
@@ -85,6 +85,7 @@ pub(crate) const FLAGS: [&str; 20] = [
     CLUSTER_IMAGE,
     CLUSTER_NEEDS_IMAGE,
     VAGUE,
+    LINGERS,
     LAST_RESORT,
     QUOTES_POD,
     SYSTEM_POD,

@@ -41,7 +41,7 @@ pub use catalog::Catalog;
 pub use cause::{Cause, Comparison, Confirmation, Depth, Lasts, OnePer, Place, Recovery};
 pub use chain::{registry_of_image, split_port};
 pub use effects::{EffectTable, Effects, Scope};
-pub use fact::{LINGERS, VARIANT};
+pub use fact::VARIANT;
 pub use family::{Traits, family};
 pub use file::{RuleFile, RulesError};
 pub use firstfault_anatomy::component_of;

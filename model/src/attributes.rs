@@ -29,6 +29,9 @@ pub struct Attributes {
     /// Other causes of its family produce the same words.
     #[serde(skip_serializing_if = "is_default")]
     pub is_vague: bool,
+    /// It goes on for a while after a check no longer finds its cause.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lingers: bool,
     /// The image that was being pulled.
     #[serde(skip_serializing_if = "is_default")]
     pub image: Option<Image>,

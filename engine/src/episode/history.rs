@@ -76,7 +76,7 @@ impl<'a> History<'a> {
                 true => Some(context.memory.node_table.listed_at),
                 false => node.seen_until,
             },
-            successes: successes(context, cause, node, key, track),
+            successes: successes(context, cause, node, key),
             restarts: Restarts::of(marks, cause, &node.name, key),
             starts: of_component(signal::STARTED),
             stops: of_component(signal::STOPPED),

@@ -1,10 +1,10 @@
 //! Finds the successes that would end a track's episodes.
 
-use firstfault_catalog::{Cause, LINGERS, Recovery, registry_of_image, signal};
+use firstfault_catalog::{Cause, Recovery, registry_of_image, signal};
 use firstfault_model::Entity;
 
 use super::{Context, LONGEST_DIAL, SETTLE, vouching};
-use crate::memory::{Key, MANY_IMAGES, Node, Track};
+use crate::memory::{Key, MANY_IMAGES, Node};
 use crate::time::{Millis, Times, seconds};
 
 /// When one kind of success was seen, and how long it must then go uncontradicted.
@@ -51,11 +51,10 @@ pub(super) fn successes<'a>(
     cause: &Cause,
     node: &Node,
     key: &Key,
-    track: &Track,
 ) -> Vec<Success<'a>> {
     let mut successes = Vec::new();
     // A check says so by the cause's own name when the node's state no longer shows it.
-    let cleared = (!track.facts.contains_key(LINGERS)).then_some((cause.id.as_str(), ""));
+    let cleared = (!key.attributes.lingers).then_some((cause.id.as_str(), ""));
     let recoveries = cause.recoveries().flat_map(|recovery| marks_for(recovery, key));
     for (name, subject) in recoveries.chain(cleared) {
         let Some(mark) = context.memory.marks.get(name, subject) else { continue };

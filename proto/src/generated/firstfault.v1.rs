@@ -88,6 +88,9 @@ pub struct Attributes {
     /// The template of a line that tells of a failure, and that proves no known cause.
     #[prost(message, optional, tag = "18")]
     pub template: ::core::option::Option<LineTemplate>,
+    /// It goes on for a while after a check no longer finds its cause.
+    #[prost(bool, tag = "19")]
+    pub lingers: bool,
     /// What is broken. If absent, it is the event's component.
     #[prost(oneof = "attributes::Entity", tags = "1, 2, 3, 4, 5, 6")]
     pub entity: ::core::option::Option<attributes::Entity>,

@@ -33,6 +33,7 @@ fn an_event_survives_the_wire() {
                 severity: Some(Severity::Warning),
                 is_fatal: true,
                 is_vague: true,
+                lingers: true,
                 image: Some(Image {
                     reference: "registry.test/a:1".into(),
                     user: ImageUser::Lookalike,
