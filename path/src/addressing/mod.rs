@@ -6,7 +6,7 @@
 pub(crate) mod testing;
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::time::Duration;
 
 use firstfault_state::{CannotTell, Check, Condition, Machine, Mode, connect_as_probe};
@@ -23,6 +23,12 @@ const PERIOD_IN_DOUBT: Duration = Duration::from_secs(2);
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(600);
 /// An agent learns its node's destinations a moment after it starts.
 const LOOKS_FOR_DESTINATIONS: u32 = 2;
+
+/// Whether the node has this address. No packet is sent.
+pub(crate) fn is_own(address: IpAddr) -> bool {
+    // With `ip_nonlocal_bind`, as beside keepalived, any address can be bound. Few can be a source.
+    UdpSocket::bind((address, 0)).and_then(|socket| socket.connect(socket.local_addr()?)).is_ok()
+}
 
 #[derive(Default)]
 pub(crate) struct Addressing {

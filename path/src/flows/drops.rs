@@ -1,7 +1,7 @@
 //! The check of what the kernel drops of the cluster's own flows. At rest it reads one empty map.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use firstfault_ebpf::{DropCount, DropReason, DropTracer, ReadError};
@@ -17,6 +17,7 @@ use super::sample::{Connection, Sampler};
 use super::streak::{Dropped, FIREWALL, Streak};
 use super::watched::{Flow, Watched, trusted_users};
 use super::{MOST_PEERS, period};
+use crate::addressing::is_own;
 
 const MOST_STREAKS: usize = 1024;
 /// A person waits for one look, so a connect gets no longer than this.
@@ -203,12 +204,6 @@ impl Drops {
         blame_full_table(machine, &mut found);
         Ok(found)
     }
-}
-
-/// Whether the node has this address. No packet is sent.
-fn is_own(address: IpAddr) -> bool {
-    // With `ip_nonlocal_bind`, as beside keepalived, any address can be bound. Few can be a source.
-    UdpSocket::bind((address, 0)).and_then(|socket| socket.connect(socket.local_addr()?)).is_ok()
 }
 
 /// The kernel gives the same reason for a rule's drop and for a full connection table's.

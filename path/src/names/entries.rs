@@ -9,7 +9,7 @@ use firstfault_model::Cut;
 use firstfault_state::Condition;
 
 use super::hosts::PATH;
-use crate::addressing::Context;
+use crate::addressing::{Context, is_own};
 use crate::dns::{self, RecordType};
 use crate::servers::Server;
 
@@ -68,7 +68,7 @@ impl NamedServer {
         };
         let (host, ip) = (&server.host, *server.addresses.first()?);
         // A node's own address for its own API server is right, even while that is down.
-        if std::net::UdpSocket::bind((ip, 0)).is_ok() && self.trusted == server.addresses {
+        if is_own(ip) && self.trusted == server.addresses {
             return None;
         }
         let working = |others: &[IpAddr]| {

@@ -130,3 +130,16 @@ fn a_server_that_is_just_down_is_only_a_hint_and_is_not_probed_until_a_connect_f
     let [found] = &node.look()[..] else { panic!("not one hint") };
     assert!(found.is_hint && found.cause == "dns.stale-hosts");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn only_an_address_that_the_node_has_is_its_own_though_any_can_be_bound() {
+    for (address, is_doubted) in [("192.0.2.11", false), ("192.0.2.2", true)] {
+        let mut node = node(Mode::Watch);
+        std::fs::write("/proc/sys/net/ipv4/ip_nonlocal_bind", "1").unwrap();
+        node.write("/etc/hosts", &format!("{address} api.example\n"));
+        assert_eq!(node.look(), []);
+        node.fails_to_reach(&format!("{address}:6443"));
+        assert_eq!(node.look().iter().any(|it| it.cause == "dns.stale-hosts"), is_doubted);
+    }
+}

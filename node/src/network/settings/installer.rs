@@ -13,7 +13,7 @@ const KUBELET_KUBECONFIG: &str = "/etc/kubernetes/kubelet.conf";
 
 /// Other commands have none: `reset` and `config`, for example, do not need a cluster that works.
 pub(super) fn apiserver(invocation: &Invocation) -> Option<Endpoint> {
-    let has = |word: &str| invocation.arguments.iter().any(|argument| argument == word);
+    let has = |word| has_word(invocation, word);
     match () {
         // These start nothing.
         () if has("phase") || has("--dry-run") => None,
@@ -24,8 +24,11 @@ pub(super) fn apiserver(invocation: &Invocation) -> Option<Endpoint> {
 }
 
 pub(super) fn is_join(invocation: &Invocation) -> bool {
-    invocation.program.kind == Kind::Installer
-        && invocation.arguments.iter().any(|argument| argument == "join")
+    invocation.program.kind == Kind::Installer && has_word(invocation, "join")
+}
+
+fn has_word(invocation: &Invocation, word: &str) -> bool {
+    invocation.arguments.iter().any(|argument| argument == word)
 }
 
 pub(super) fn has_node_joined(files: &Files) -> bool {
