@@ -248,6 +248,10 @@ impl EventBuffer {
         }
     }
 
+    pub(crate) fn has_changes(&self) -> bool {
+        !self.pending.changes.is_empty()
+    }
+
     /// The latest changes since the last call.
     pub(crate) fn take_changes(&mut self) -> VecDeque<Event> {
         std::mem::take(&mut self.pending.changes)

@@ -142,6 +142,10 @@ impl NodeReader {
         let mut has_more = read_all(&mut self.others, &mut self.events);
         if self.has_more || Instant::now() >= self.next_poll {
             has_more |= read_all(&mut self.logs, &mut self.events);
+            // The checks must hear how a unit ended before they report that it does not run.
+            if self.events.has_changes() {
+                has_more |= read_all(&mut self.others, &mut self.events);
+            }
             if !has_more {
                 self.drained = Some(Instant::now());
                 // Waking for each of a busy node's lines would cost more than polling.
@@ -252,4 +256,58 @@ fn open_logs(
 /// Gives each source one turn, and returns whether any has more.
 fn read_all(sources: &mut [Box<dyn Source>], events: &mut EventBuffer) -> bool {
     sources.iter_mut().fold(false, |has_more, source| source.read(events) | has_more)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::changes::Change;
+
+    struct Scripted<F>(F);
+
+    impl<F: FnMut(&mut EventBuffer) + Send> Source for Scripted<F> {
+        fn read(&mut self, events: &mut EventBuffer) -> bool {
+            self.0(events);
+            false
+        }
+
+        fn health(&self, _: bool) -> SourceHealth {
+            SourceHealth::new("scripted", Health::Ok, "")
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_change_in_a_log_reaches_the_checks_in_the_same_turn() {
+        let stop = Change {
+            name: firstfault_catalog::signal::STOPPED.into(),
+            subject: "kubelet".into(),
+            time: Timestamp::UNIX_EPOCH,
+            text: "kubelet was stopped".into(),
+        };
+        let log = Scripted(move |events: &mut EventBuffer| events.change(&stop));
+        let (sender, heard) = mpsc::channel();
+        let checks = Scripted(move |events: &mut EventBuffer| {
+            events.take_changes().into_iter().for_each(|it| sender.send(it.text).unwrap());
+        });
+        let root = tempfile::tempdir().unwrap();
+        let options = SourceOptions {
+            node: "node".into(),
+            root: root.path().into(),
+            journal_dir: None,
+            log_files: Vec::new(),
+            ebpf: false,
+            probes: false,
+            state: false,
+            record: None,
+            reports_dir: None,
+        };
+        let mut reader =
+            NodeReader::offline(vec![Box::new(log)], options, Catalog::builtin().into());
+        reader.others = vec![Box::new(checks)];
+
+        reader.read();
+        assert_eq!(Vec::from_iter(heard.try_iter()), ["kubelet was stopped"]);
+    }
 }
