@@ -51,9 +51,16 @@ def raise_priority() -> None:
                 file.write_text(str(value))
 
 
-def _own() -> list[Path]:
-    """This process's group in each hierarchy."""
-    rows = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+def thaw(pid: int) -> None:
+    """Every group of the lab that `pid` is in. Only v1 has these files."""
+    for own in _own(pid):
+        for state in own.parent.rglob("freezer.state"):
+            state.write_text("THAWED")
+
+
+def _own(pid: int | str = "self") -> list[Path]:
+    """A process's group in each hierarchy."""
+    rows = (line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines())
     unified = "" if is_v2() else "unified"
     return [
         ROOT / (controller.removeprefix("name=") or unified) / path.lstrip("/")

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 
 from . import cgroups
 from .shell import LabError
@@ -29,8 +30,22 @@ def check_machine() -> None:
 
 def run_isolated(command: list[str]) -> int:
     """The command is PID 1, and has no route out. Its mounts and processes end with it."""
-    with isolated() as prefix:
-        return subprocess.run([*prefix, *command], stdin=subprocess.DEVNULL).returncode
+    with (
+        isolated() as prefix,
+        subprocess.Popen([*prefix, *command], stdin=subprocess.DEVNULL) as outside,
+    ):
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return outside.wait(5)
+            # runc freezes a container for a moment. If it is killed then, the container cannot die.
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if _child_is_exiting(outside.pid):
+                    cgroups.thaw(outside.pid)
+
+
+def _child_is_exiting(pid: int) -> bool:
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return any(not Path(f"/proc/{child}/cmdline").read_bytes() for child in children)
 
 
 @contextlib.contextmanager
