@@ -1,14 +1,19 @@
 """Faults in which packets between the nodes are dropped, and drops that are no fault."""
 
+import ctypes
+import os
+import re
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator
 
-from . import components
 from .lab import Lab
 from .scenario import fault, step
-from .shell import LabError
+from .shell import LabError, run
 
+# The number of this system call, which Python does not wrap.
+PIDFD_GETFD = 438
 # Connects in bursts, without end, and waits for no answer.
 FLOOD = """
 import socket, sys, time
@@ -64,11 +69,19 @@ def asymmetric_route(lab: Lab, node: int, peer: int) -> Iterator[None]:
     machine.run("ip", "link", "delete", "second0")
 
 
-@step
-def short_listen_queue(lab: Lab, node: int, unit: str) -> None:
-    lab.node(node).sysctl("net.core.somaxconn=2")
-    components.restart(lab.node(node), unit)
-    lab.cluster.wait_for_api()
+@fault
+def short_listen_queue(lab: Lab, node: int, port: int) -> Iterator[None]:
+    """Of the running server. After a restart, its own clients would overflow so short a queue."""
+    in_network = ("nsenter", "--target", lab.node(node).pid, "--net")
+    listing = run(*in_network, "ss", "-Hltnp", f"sport = :{port}")
+    [(pid, descriptor)] = re.findall(r"pid=(\d+),fd=(\d+)", listing)
+    process = os.pidfd_open(int(pid))
+    copy = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, int(descriptor), 0)
+    os.close(process)
+    with socket.socket(fileno=copy) as listener:
+        listener.listen(2)
+        yield
+        listener.listen(socket.SOMAXCONN)
 
 
 @fault

@@ -55,15 +55,18 @@ SCENARIOS = [
         1,
         f"(rp_filter) on node1 drops packets from {NODE2}",
     ),
-    replace(
-        _scenario(
-            "listen-queue-overflows",
-            flow_faults.connection_flood(1, 6443),
-            "net.listen-overflow",
-            1,
-            "listen queue of kube-apiserver on node1 overflows",
-        ),
-        prepare=[flow_faults.short_listen_queue(1, "kube-apiserver"), WARM_UP],
+    Scenario(
+        "listen-queue-overflows",
+        [flow_faults.short_listen_queue(1, 6443), flow_faults.connection_flood(1, 6443)],
+        [
+            Expect(
+                "net.listen-overflow",
+                [1],
+                says=("listen queue of kube-apiserver on node1 overflows",),
+            )
+        ],
+        prepare=[WARM_UP],
+        opens_within=30,
     ),
     replace(
         _scenario("etcd-peers-lose-packets", _loss(40), "net.packet-loss", 3, "to node3 are lost"),
