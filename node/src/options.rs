@@ -31,6 +31,23 @@ pub struct SourceOptions {
     pub record: Option<PathBuf>,
 }
 
+impl SourceOptions {
+    /// The node's own logs, with no tracing, probes or state.
+    pub(crate) fn logs_only(node: String, root: PathBuf) -> Self {
+        Self {
+            node,
+            root,
+            journal_dir: None,
+            log_files: Vec::new(),
+            ebpf: false,
+            probes: false,
+            state: false,
+            reports_dir: None,
+            record: None,
+        }
+    }
+}
+
 /// Why something that was asked for cannot be watched.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages are the documentation")]

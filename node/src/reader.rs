@@ -292,17 +292,7 @@ mod tests {
             events.take_changes().into_iter().for_each(|it| sender.send(it.text).unwrap());
         });
         let root = tempfile::tempdir().unwrap();
-        let options = SourceOptions {
-            node: "node".into(),
-            root: root.path().into(),
-            journal_dir: None,
-            log_files: Vec::new(),
-            ebpf: false,
-            probes: false,
-            state: false,
-            record: None,
-            reports_dir: None,
-        };
+        let options = SourceOptions::logs_only("node".into(), root.path().into());
         let mut reader =
             NodeReader::offline(vec![Box::new(log)], options, Catalog::builtin().into());
         reader.others = vec![Box::new(checks)];

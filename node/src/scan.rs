@@ -72,18 +72,7 @@ fn read(
     copier: Option<Copier>,
     mut take: impl FnMut(&[Event], Vec<Item>, u64),
 ) -> Result<Summary, SourceError> {
-    let (journal_dir, log_files) = (None, Vec::new());
-    let options = SourceOptions {
-        node,
-        root,
-        journal_dir,
-        log_files,
-        ebpf: false,
-        probes: false,
-        state: false,
-        reports_dir: None,
-        record: None,
-    };
+    let options = SourceOptions::logs_only(node, root);
     let (node, mut summary) = (options.node.clone(), Summary::default());
     let logs = open_logs(&options, look_back, &catalog, &mut summary.skipped)?;
     let setup = SetupFilter::new(&options.root);

@@ -83,15 +83,8 @@ impl Machine {
     /// Reads all there is, having started the agent if need be.
     fn read(&mut self) -> &NodeReader {
         let options = SourceOptions {
-            node: "node".into(),
-            root: self.root.path().into(),
-            journal_dir: None,
             log_files: vec![self.path("named.log").display().to_string()],
-            ebpf: false,
-            probes: false,
-            state: false,
-            reports_dir: None,
-            record: None,
+            ..SourceOptions::logs_only("node".into(), self.root.path().into())
         };
         let open = || NodeReader::open(options, self.catalog.clone(), &self.progress).unwrap();
         let sources = self.sources.get_or_insert_with(open);

@@ -89,17 +89,7 @@ mod tests {
         let real = concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/seeds/journal/regular.journal");
         std::fs::copy(real, files.join("system.journal")).unwrap();
         let _journald = UnixDatagram::bind(sockets.join("socket")).unwrap();
-        let options = SourceOptions {
-            node: "node".into(),
-            root: root.path().into(),
-            journal_dir: None,
-            log_files: Vec::new(),
-            ebpf: false,
-            probes: false,
-            state: false,
-            reports_dir: None,
-            record: None,
-        };
+        let options = SourceOptions::logs_only("node".into(), root.path().into());
         let catalog = Catalog::with_files(&[]).unwrap().into();
         let mut sources = NodeReader::open(options, catalog, &Progress::default()).unwrap();
         for wait in [SILENCE, PATIENCE] {

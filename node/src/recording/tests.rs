@@ -18,15 +18,8 @@ fn catalog() -> Arc<Catalog> {
 /// Reads the node under `root` to its end, and is dropped without a word, as if it were killed.
 fn read_live(root: &Path) -> Vec<Event> {
     let options = SourceOptions {
-        node: "node".into(),
-        root: root.into(),
-        journal_dir: None,
-        log_files: Vec::new(),
-        ebpf: false,
-        probes: false,
-        state: false,
         record: Some(root.join("recording")),
-        reports_dir: None,
+        ..SourceOptions::logs_only("node".into(), root.into())
     };
     let mut sources = NodeReader::open(options, catalog(), &Progress::default()).unwrap();
     sources.expire_timers();
