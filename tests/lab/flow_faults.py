@@ -9,8 +9,9 @@ import sys
 from collections.abc import Iterator
 
 from .lab import Lab
+from .node import Node
 from .scenario import fault, step
-from .shell import LabError, run
+from .shell import LabError
 
 # The number of this system call, which Python does not wrap.
 PIDFD_GETFD = 438
@@ -69,28 +70,28 @@ def asymmetric_route(lab: Lab, node: int, peer: int) -> Iterator[None]:
     machine.run("ip", "link", "delete", "second0")
 
 
-@fault
-def short_listen_queue(lab: Lab, node: int, port: int) -> Iterator[None]:
-    """Of the running server. After a restart, its own clients would overflow so short a queue."""
-    in_network = ("nsenter", "--target", lab.node(node).pid, "--net")
-    listing = run(*in_network, "ss", "-Hltnp", f"sport = :{port}")
+def _listener(machine: Node, port: int) -> socket.socket:
+    """The socket on which a running server listens."""
+    listing = machine.run_in_network("ss", "-Hltnp", f"sport = :{port}")
     [(pid, descriptor)] = re.findall(r"pid=(\d+),fd=(\d+)", listing)
     process = os.pidfd_open(int(pid))
     copy = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, int(descriptor), 0)
     os.close(process)
-    with socket.socket(fileno=copy) as listener:
-        listener.listen(2)
-        yield
-        listener.listen(socket.SOMAXCONN)
+    return socket.socket(fileno=copy)
 
 
 @fault
-def connection_flood(lab: Lab, node: int, port: int) -> Iterator[None]:
-    with subprocess.Popen([sys.executable, "-c", FLOOD, lab.node(node).ip, str(port)]) as flood:
-        try:
-            yield
-        finally:
-            flood.kill()
+def short_listen_queue_flooded(lab: Lab, node: int, port: int) -> Iterator[None]:
+    """The server is not restarted, since its own clients would then overflow so short a queue."""
+    machine = lab.node(node)
+    with _listener(machine, port) as listener:
+        listener.listen(2)
+        with subprocess.Popen([sys.executable, "-c", FLOOD, machine.ip, str(port)]) as flood:
+            try:
+                yield
+            finally:
+                flood.kill()
+        listener.listen(socket.SOMAXCONN)
 
 
 @step

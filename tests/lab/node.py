@@ -75,6 +75,10 @@ class Node:
     def run(self, *command: Word, stdin: str = "", check: bool = True) -> str:
         return run(*self.entering(), *command, stdin=stdin, check=check)
 
+    def run_in_network(self, *command: Word) -> str:
+        """Runs a program of the hub's in this node's network namespace."""
+        return run("nsenter", "--target", self.pid, "--net", *command)
+
     def systemctl(self, *arguments: str) -> None:
         self.run("systemctl", *arguments)
 
@@ -100,7 +104,7 @@ class Node:
 
     def sysctl(self, *arguments: str) -> None:
         """Sets values of the node's network namespace. From inside it they are read-only."""
-        run("nsenter", "--target", self.pid, "--net", "sysctl", "--quiet", *arguments)
+        self.run_in_network("sysctl", "--quiet", *arguments)
 
     def power_off(self) -> None:
         self.run("systemctl", "poweroff", check=False)

@@ -55,18 +55,12 @@ SCENARIOS = [
         1,
         f"(rp_filter) on node1 drops packets from {NODE2}",
     ),
-    Scenario(
+    _scenario(
         "listen-queue-overflows",
-        [flow_faults.short_listen_queue(1, 6443), flow_faults.connection_flood(1, 6443)],
-        [
-            Expect(
-                "net.listen-overflow",
-                [1],
-                says=("listen queue of kube-apiserver on node1 overflows",),
-            )
-        ],
-        prepare=[WARM_UP],
-        opens_within=30,
+        flow_faults.short_listen_queue_flooded(1, 6443),
+        "net.listen-overflow",
+        1,
+        "listen queue of kube-apiserver on node1 overflows",
     ),
     replace(
         _scenario("etcd-peers-lose-packets", _loss(40), "net.packet-loss", 3, "to node3 are lost"),
